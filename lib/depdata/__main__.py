@@ -1,0 +1,50 @@
+"""The set-up commands: `python -m depdata install-stan`, `compile-stan` and `fetch-data`."""
+
+import argparse
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from . import programs, toolchain
+
+
+def install_stan() -> None:
+    """install CmdStan and a C++ compiler, unless there is a CmdStan already"""
+    cmdstan = toolchain.install_cmdstan()
+    print(f"CmdStan {'.'.join(map(str, cmdstan.version))} is in {cmdstan.folder}")
+
+
+def compile_stan() -> None:
+    """compile the library's Stan programs now, rather than at first use"""
+    toolchain.require_cmdstan()
+    paths = sorted(programs.STAN_FOLDER.glob("*.stan"))
+    with ThreadPoolExecutor(max_workers=2) as pool:  # no more: each compiler takes about 2 GB
+        for path, _ in zip(paths, pool.map(programs.compiled, paths), strict=True):
+            print(f"{path.name} is compiled")
+
+
+def fetch_data() -> None:
+    """download the data sets that are not shipped with the library"""
+    from . import datasets
+
+    for name in datasets.DOWNLOADED:
+        print(f"{name}: {len(datasets.load(name)):,} rows")
+
+
+COMMANDS = {"install-stan": install_stan, "compile-stan": compile_stan, "fetch-data": fetch_data}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m depdata", description="Set depdata up.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in COMMANDS.items():
+        commands.add_parser(name, help=command.__doc__)
+    try:
+        COMMANDS[parser.parse_args(arguments).command]()
+    except (RuntimeError, OSError, ValueError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. Run the same command again to finish.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""Compile each Stan program once, and keep the binary in the user's cache folder."""
+
+import hashlib
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+from tqdm import tqdm
+
+from .toolchain import CmdStan, StanError, cache_folder, require_cmdstan
+
+if TYPE_CHECKING:
+    from cmdstanpy import CmdStanModel
+
+STAN_FOLDER = Path(__file__).parent / "stan"
+
+STANC_FLAGS = ("--O1",)
+MAKE_FLAGS = (
+    # The usual switch, STAN_NO_RANGE_CHECKS=true, would also rebuild CmdStan's own main.o.
+    "CXXFLAGS_NO_RANGE_CHECKS=-DSTAN_NO_RANGE_CHECKS",
+    # A precompiled header would be written into CmdStan's folder, which other processes share.
+    "PRECOMPILED_HEADERS=false",
+)
+
+
+def compiled(path: Path) -> "CmdStanModel":
+    """The Stan program at `path`, ready to sample. Only the first call for a source compiles it."""
+    path = Path(path)
+    cmdstan = require_cmdstan()
+    source = path.read_bytes()
+    # CmdStan's location counts too, since a binary loads libraries from there.
+    recipe = (source, cmdstan.version, str(cmdstan.folder), STANC_FLAGS, MAKE_FLAGS)
+    folder = cache_folder() / "programs" / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+    binary = folder / re.sub(r"\W", "_", path.stem, flags=re.ASCII)
+    if not binary.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with (
+            _notice(f"Compiling {path.name} (once, about half a minute)"),
+            FileLock(folder / ".lock"),
+        ):
+            if not binary.exists():  # another process may have finished while we waited
+                _build(cmdstan, source, path.name, binary)
+    return _model(binary)
+
+
+def _build(cmdstan: CmdStan, source: bytes, filename: str, binary: Path) -> None:
+    # make cannot name a target with a space in its path, so it builds in a plain scratch folder.
+    plain = re.fullmatch(r"[\w/.-]+", tempfile.gettempdir())
+    with tempfile.TemporaryDirectory(prefix="depdata-", dir=None if plain else "/tmp") as scratch:
+        target = Path(scratch) / "program"
+        Path(scratch, "source.stan").write_bytes(source)
+        stanc = subprocess.run(
+            [cmdstan.stanc, *STANC_FLAGS, f"--filename-in-msg={filename}"]
+            + [f"--name=stan_{binary.name}", "--o=program.hpp", "source.stan"],
+            cwd=scratch,
+            capture_output=True,
+            text=True,
+        )
+        if stanc.returncode:
+            raise StanError(f"Stan cannot read {filename}:\n{stanc.stderr.strip()}")
+        make = cmdstan.make(*MAKE_FLAGS, str(target))
+        if make.returncode:
+            raise StanError(
+                f"The C++ compiler failed on {filename}, using the CmdStan in {cmdstan.folder}. "
+                f"It needs about 2 GB of memory. Its last words:\n{make.stderr.strip()[-2000:]}"
+            )
+        # Copy, then rename: a half-written binary is never found.
+        Path(shutil.copy(target, binary.with_suffix(".partial"))).replace(binary)
+
+
+def _notice(text: str) -> tqdm:
+    """A line that shows only in a terminal, and is wiped when its `with` block ends."""
+    return tqdm(desc=text, bar_format="{desc}", leave=False, disable=not sys.stderr.isatty())
+
+
+@cache
+def _model(binary: Path) -> "CmdStanModel":
+    from cmdstanpy import CmdStanModel
+
+    return CmdStanModel(exe_file=binary)
