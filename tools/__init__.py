@@ -1,0 +1,1 @@
+"""Tooling for the book: run `make help` for the commands."""

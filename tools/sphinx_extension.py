@@ -1,0 +1,17 @@
+"""The book's adjustments to Sphinx."""
+
+from docutils import nodes
+from sphinx.application import Sphinx
+
+
+def register_anchors(app: Sphinx, doctree: nodes.document) -> None:
+    """Let `page.md#name` reach labels such as bibliography keys; MyST knows only headings."""
+    slugs = app.env.metadata[app.env.docname].setdefault("myst_slugs", {})
+    for name, explicit in doctree.nametypes.items():
+        if explicit:
+            slugs.setdefault(name, (0, doctree.nameids[name], name))
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    app.connect("doctree-read", register_anchors)
+    return {"parallel_read_safe": True}
