@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from . import programs, toolchain
 
 
-def install_stan() -> None:
+def install_stan(channel: str) -> None:
     """install CmdStan and a C++ compiler, unless there is a CmdStan already"""
-    cmdstan = toolchain.install_cmdstan()
+    cmdstan = toolchain.install_cmdstan(channel)
     print(f"CmdStan {'.'.join(map(str, cmdstan.version))} is in {cmdstan.folder}")
 
 
@@ -30,16 +30,18 @@ def fetch_data() -> None:
         print(f"{name}: {len(datasets.load(name)):,} rows")
 
 
-COMMANDS = {"install-stan": install_stan, "compile-stan": compile_stan, "fetch-data": fetch_data}
-
-
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m depdata", description="Set depdata up.")
-    commands = parser.add_subparsers(dest="command", required=True)
-    for name, command in COMMANDS.items():
-        commands.add_parser(name, help=command.__doc__)
+    commands = parser.add_subparsers(required=True)
+    for command in (install_stan, compile_stan, fetch_data):
+        name = command.__name__.replace("_", "-")
+        commands.add_parser(name, help=command.__doc__).set_defaults(run=command)
+    commands.choices["install-stan"].add_argument(
+        "--channel", default=toolchain.CHANNEL, help="the address of a conda-forge mirror"
+    )
+    options = vars(parser.parse_args())
     try:
-        COMMANDS[parser.parse_args(arguments).command]()
+        options.pop("run")(**options)
     except (RuntimeError, OSError, ValueError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

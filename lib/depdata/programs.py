@@ -10,10 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
-from tqdm import tqdm
+from tqdm import tqdm  # type: ignore[import-untyped]
 
-from .toolchain import CmdStan, StanError, cache_folder, require_cmdstan
+from .toolchain import CmdStan, StanError, cache_folder, locked, require_cmdstan
 
 if TYPE_CHECKING:
     from cmdstanpy import CmdStanModel
@@ -39,10 +38,9 @@ def compiled(path: Path) -> "CmdStanModel":
     folder = cache_folder() / "programs" / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
     binary = folder / re.sub(r"\W", "_", path.stem, flags=re.ASCII)
     if not binary.exists():
-        folder.mkdir(parents=True, exist_ok=True)
         with (
             _notice(f"Compiling {path.name} (once, about half a minute)"),
-            FileLock(folder / ".lock"),
+            locked(folder / ".lock"),
         ):
             if not binary.exists():  # another process may have finished while we waited
                 _build(cmdstan, source, path.name, binary)
@@ -55,9 +53,9 @@ def _build(cmdstan: CmdStan, source: bytes, filename: str, binary: Path) -> None
     with tempfile.TemporaryDirectory(prefix="depdata-", dir=None if plain else "/tmp") as scratch:
         target = Path(scratch) / "program"
         Path(scratch, "source.stan").write_bytes(source)
+        names = [f"--name=stan_{binary.name}", f"--filename-in-msg={filename}"]
         stanc = subprocess.run(
-            [cmdstan.stanc, *STANC_FLAGS, f"--filename-in-msg={filename}"]
-            + [f"--name=stan_{binary.name}", "--o=program.hpp", "source.stan"],
+            [cmdstan.stanc, *STANC_FLAGS, *names, "--o=program.hpp", "source.stan"],
             cwd=scratch,
             capture_output=True,
             text=True,
@@ -67,8 +65,8 @@ def _build(cmdstan: CmdStan, source: bytes, filename: str, binary: Path) -> None
         make = cmdstan.make(*MAKE_FLAGS, str(target))
         if make.returncode:
             raise StanError(
-                f"The C++ compiler failed on {filename}, using the CmdStan in {cmdstan.folder}. "
-                f"It needs about 2 GB of memory. Its last words:\n{make.stderr.strip()[-2000:]}"
+                f"Could not compile {filename} with the CmdStan in {cmdstan.folder}. "
+                f"It needs about 2 GB of free memory. make said:\n{make.stderr.strip()[-2000:]}"
             )
         # Copy, then rename: a half-written binary is never found.
         Path(shutil.copy(target, binary.with_suffix(".partial"))).replace(binary)

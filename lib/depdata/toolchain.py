@@ -7,6 +7,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,8 +53,9 @@ class CmdStan:
                 env.setdefault("SDKROOT", subprocess.getoutput("xcrun --show-sdk-path"))
             # make splits paths at spaces, so each one here is a bare name, relative or quoted.
             libraries = shlex.quote(str(self.prefix / "lib")).replace("$", "$$")
+            compiler = max(self.prefix.glob("bin/*g++"), default=Path("clang++"))
             settings = [
-                f"CXX={max(self.prefix.glob('bin/*g++')).name}",  # g++ or clang++
+                f"CXX={compiler.name}",
                 "TBB_INC=../../include",
                 "TBB_LIB=../../lib",
                 f"LDFLAGS_TBB_RPATH=-Xlinker -rpath -Xlinker {libraries}",
@@ -65,6 +68,21 @@ def cache_folder() -> Path:
     """Where Stan and the compiled programs are kept: `DEPDATA_CACHE`, or the user's cache."""
     folder = os.environ.get("DEPDATA_CACHE") or platformdirs.user_cache_dir("depdata")
     return Path(folder).expanduser().resolve()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold a lock file in the cache. The system releases it even if the process is killed."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        held = FileLock(path).acquire()
+    except OSError as error:
+        raise StanError(
+            f"Cannot write in {cache_folder()} ({error.strerror}). "
+            "Set DEPDATA_CACHE to a folder that you can write in."
+        ) from error
+    with held:
+        yield
 
 
 def find_cmdstan() -> CmdStan | None:
@@ -97,8 +115,7 @@ def install_cmdstan(channel: str = CHANNEL) -> CmdStan:
     if cmdstan := find_cmdstan():
         return cmdstan
     cache = cache_folder()
-    cache.mkdir(parents=True, exist_ok=True)
-    with FileLock(cache / "toolchain.lock"):
+    with locked(cache / "toolchain.lock"):
         if not find_cmdstan():  # another process may have finished while we waited
             print(f"Installing {PACKAGE} and a C++ compiler (0.9 GB) in {cache}", file=sys.stderr)
             prefix, partial, downloads = cache / "toolchain", cache / "partial", cache / "downloads"
