@@ -1,21 +1,69 @@
 PYTHON ?= python3
 BIN := .venv/bin
+VENV := .venv/.installed
 TOOLS := $(BIN)/python -m tools
 
 # Names reach the tools through the environment, unexpanded, so make and the shell never run them.
 override NB := $(value NB)
+override EX := $(value EX)
+override RELEASE := $(value RELEASE)
 override VIEW := $(value VIEW)
-export NB VIEW
+export NB EX RELEASE VIEW
 
 # One BLAS thread is faster on these small matrices, and gives the same sums on any core count.
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 export MKL_NUM_THREADS := 1
 
-.PHONY: refresh preview
+.PHONY: book student handout lab refresh preview format test lint bench pin help
 
-refresh:
+book: $(VENV) ## build the site in _build/html
+	@$(TOOLS) book
+
+student: $(VENV) ## the site without solutions in _build/student; RELEASE="polls stein" adds those
+	@$(TOOLS) -- student "$$RELEASE"
+
+handout: $(VENV) ## an assignment in _build/handout, for EX="polls ticks" or a chapter's name
+	@$(TOOLS) -- handout "$$EX"
+
+lab: $(VENV) ## open the notebooks in JupyterLab
+	@$(BIN)/python -m depdata install-stan || echo "Without Stan, only Bayesian fits will not run."
+	$(BIN)/python -m jupyterlab --ContentsManager.pre_save_hook=tools.lab.record_agreement
+
+refresh: $(VENV) ## run the notebooks and store their outputs; NB="gee ticks" for some
 	@$(TOOLS) -- refresh "$$NB"
 
-preview:
+preview: $(VENV) ## screenshots of the pages in NB; VIEW="phone dark" changes the screen
 	@$(TOOLS) --view="$$VIEW" -- preview "$$NB"
+
+format: $(VENV) ## lay out the code in the notebooks, or those in NB
+	@$(TOOLS) -- format "$$NB"
+
+test: $(VENV) ## test the library, the tools, every notebook and the site
+	$(BIN)/python -m depdata install-stan
+	$(BIN)/python -m depdata compile-stan
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4
+
+lint: $(VENV) ## run ruff and mypy
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: $(VENV) ## time the library beside its peers
+	$(BIN)/python -m tools.bench
+
+pin: $(VENV) ## bring requirements.txt into line with pyproject.toml
+	$(BIN)/uv pip compile --quiet pyproject.toml --group book --group dev --universal \
+		--python-version 3.11 --no-annotate --custom-compile-command "make pin" -o requirements.txt
+
+help: ## list these commands
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
+
+$(VENV): requirements.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --requirement requirements.txt --editable .
+	@touch $@

@@ -4,28 +4,50 @@ import argparse
 import sys
 from pathlib import Path
 
-from .book import Book, BookError
+from .book import Book, BookError, choose
+from .exercises import exercises
+from .formatting import format_code
+from .handout import build_handout
 from .preview import preview
 from .refresh import refresh
+from .site import build_book, build_student
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m tools", description=__doc__)
-    parser.add_argument("command", choices=["refresh", "preview"])
-    parser.add_argument("names", nargs="?", default="", help="names, separated by spaces")
-    parser.add_argument("--view", default="")
-    args = parser.parse_args()
-    book, names = Book(Path.cwd()), args.names.split()
-    if args.command == "refresh":
-        refresh(book, book.find(names, book.notebooks) or book.notebooks, rerun=True)
-    else:
-        if not names:
-            raise BookError('Name the pages: make preview NB="gee ticks"')
-        preview(book, book.find(names, book.pages), phone="phone" in args.view, dark="dark" in args.view)
+def run(book: Book, command: str, names: list[str], view: list[str]) -> None:
+    match command:
+        case "book":
+            print(f"The book is in {build_book(book) / 'index.html'}")
+        case "student":
+            print(f"The student edition is in {build_student(book, names) / 'index.html'}")
+        case "handout" if not names:
+            raise BookError(f"Name exercises or chapters in EX, from: {', '.join(exercises(book))}")
+        case "handout":
+            folder = build_handout(book, names)
+            print(f"Hand out {folder / 'student'}\nKeep back {folder / 'solved'}")
+        case "refresh" | "format":
+            pages = choose(names, {page.name: page for page in book.notebooks}) or book.notebooks
+            if command == "format":
+                format_code(pages)
+            refresh(book, pages, rerun=command == "refresh")
+        case "preview" if not names:
+            raise BookError('Name the pages to preview, as in NB="gee ticks".')
+        case "preview":
+            choose(view, dict.fromkeys(["phone", "dark"]))
+            pages = choose(names, {page.name: page for page in book.pages})
+            preview(book, pages, phone="phone" in view, dark="dark" in view)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m tools", description=__doc__)
+    parser.add_argument(
+        "command", choices=["book", "student", "handout", "refresh", "format", "preview"]
+    )
+    parser.add_argument("names", nargs="?", default="", help="names, separated by spaces")
+    parser.add_argument("--view", default="", help="for a preview: phone, dark or both")
+    args = parser.parse_args()
     try:
-        main()
+        run(Book(Path.cwd()), args.command, args.names.split(), args.view.split())
     except BookError as error:
         sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. Run the same command again to finish.")

@@ -1,11 +1,16 @@
 """The book's pages, as listed in _toc.yml."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
+
+T = TypeVar("T")
+PAIRED_HEADER = re.compile(r"---\n(?:(?!---).*\n)*jupytext:")
+GITHUB_REPOSITORY = re.compile(r"https://github\.com/([\w-]+)/([\w.-]+?)(?:\.git)?/?", re.ASCII)
 
 
 class BookError(Exception):
@@ -35,7 +40,23 @@ class Page:
 
     @property
     def is_paired(self) -> bool:
-        return self.md.exists() and read(self.md).startswith("---\njupytext:")
+        return self.md.exists() and bool(PAIRED_HEADER.match(read(self.md)))
+
+
+@dataclass(frozen=True)
+class Repository:
+    owner: str
+    name: str
+
+    @property
+    def url(self) -> str:
+        return f"https://github.com/{self.owner}/{self.name}"
+
+    @property
+    def site(self) -> str:
+        """Where GitHub Pages serves the book."""
+        host = f"{self.owner.lower()}.github.io"
+        return f"https://{host}/" if self.name.lower() == host else f"https://{host}/{self.name}/"
 
 
 @dataclass(frozen=True)
@@ -44,11 +65,11 @@ class Book:
 
     @property
     def config(self) -> dict[str, Any]:
-        return yaml.safe_load(read(self.root / "_config.yml"))
+        return read_yaml(self.root / "_config.yml")
 
     @property
     def toc(self) -> dict[str, Any]:
-        return yaml.safe_load(read(self.root / "_toc.yml"))
+        return read_yaml(self.root / "_toc.yml")
 
     @property
     def pages(self) -> list[Page]:
@@ -66,19 +87,39 @@ class Book:
     def notebooks(self) -> list[Page]:
         return [page for page in self.pages if page.is_paired]
 
-    def find(self, names: list[str], among: list[Page]) -> list[Page]:
-        """The pages with these names, each once."""
-        known = {page.name: page for page in among}
-        if unknown := [name for name in names if name not in known]:
+    @property
+    def repository(self) -> Repository | None:
+        if not (url := self.config["repository"]["url"]):
+            return None
+        if not (match := GITHUB_REPOSITORY.fullmatch(url)):
             raise BookError(
-                f"Unknown name: {', '.join(unknown)}. Valid names: {', '.join(known)}.\n"
-                "A new page needs a line in _toc.yml and the header shown in docs/writing.md."
+                f"_config.yml: repository.url is {url!r}, "
+                "but must be empty or of the form https://github.com/OWNER/NAME."
             )
-        return [known[name] for name in dict.fromkeys(names)]
+        return Repository(*match.groups())
+
+
+def choose(names: list[str], known: dict[str, T]) -> list[T]:
+    """Look up names typed by the user, each once."""
+    if unknown := [name for name in names if name not in known]:
+        raise BookError(f"Unknown name: {', '.join(unknown)}. Valid names: {', '.join(known)}.")
+    return [known[name] for name in dict.fromkeys(names)]
+
+
+def require_written(pages: list[Page]) -> None:
+    if missing := [f"{page.docname}.md" for page in pages if not page.md.exists()]:
+        raise BookError(f"Listed in _toc.yml, but missing: {', '.join(missing)}")
 
 
 def read(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        return yaml.safe_load(read(path))
+    except yaml.YAMLError as error:
+        raise BookError(f"{path.name} is not valid YAML: {error}") from error
 
 
 def write(path: Path, content: str | bytes) -> None:

@@ -50,4 +50,5 @@ def chromium() -> Iterator[Browser]:
 def visit(tab: Page, address: str) -> None:
     """Open a page, and wait until its maths is typeset."""
     tab.goto(address)
-    tab.evaluate("async () => { await window.MathJax?.startup?.promise; await document.fonts.ready }")
+    tab.evaluate("async () => { await window.MathJax?.startup?.promise }")
+    tab.evaluate("async () => { await document.fonts.ready }")

@@ -4,9 +4,13 @@ import re
 from dataclasses import dataclass
 
 from . import myst
-from .book import Book, BookError, Page, read
+from .book import Book, BookError, Page, choose, read
 
 PART = re.compile(r"^\*\*\(([a-z])\)\*\*", re.MULTILINE)
+PART_HEADING = re.compile(r"\(([a-z])\)")
+RATING = re.compile(
+    r"\*Difficulty:\s+(easy|medium|hard)\.\s+Time:\s+([^*]+?)\.\s+Needs:\s+([^*]+?)\.\*"
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,20 @@ class Exercise:
     @property
     def heading(self) -> str:
         return f"Exercise {self.number} ({self.source.title})"
+
+    @property
+    def solution(self) -> Page:
+        return Page(self.chapter.root, f"solutions/{self.label}")
+
+    @property
+    def rating(self) -> list[str]:
+        """Difficulty, time and prerequisites."""
+        if not (match := RATING.match(self.source.body)):
+            raise BookError(
+                f"{self.chapter.docname}.md: the exercise `{self.label}` must start with a line "
+                "like *Difficulty: easy. Time: 1 hour. Needs: Chapter 1.*"
+            )
+        return [" ".join(field.split()) for field in match.groups()]
 
     @property
     def parts(self) -> list[str]:
@@ -48,3 +66,19 @@ def exercises(book: Book) -> dict[str, Exercise]:
                 )
             found[label] = Exercise(label, f"{number}.{position}", chapter, source)
     return found
+
+
+def choose_exercises(book: Book, names: list[str]) -> list[Exercise]:
+    """The exercises with these labels; a chapter's name stands for all of its exercises."""
+    everything = exercises(book).values()
+    groups = {exercise.label: [exercise] for exercise in everything}
+    for exercise in everything:
+        groups.setdefault(exercise.chapter.name, []).append(exercise)
+    chosen = {exercise.label: exercise for group in choose(names, groups) for exercise in group}
+    return list(chosen.values())
+
+
+def parts_solved(text: str) -> list[str]:
+    """The letters of the headings such as `## (a) ...`."""
+    matches = [PART_HEADING.match(title) for level, title in myst.headings(text) if level == 2]
+    return [match[1] for match in matches if match]

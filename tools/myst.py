@@ -1,16 +1,30 @@
 """Parse the MyST Markdown of a page with the parser that builds the site."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from markdown_it.renderer import RendererHTML
+from markdown_it.rules_inline import StateInline, link
 from markdown_it.token import Token
 from myst_parser.config.main import MdParserConfig
 from myst_parser.parsers.mdit import create_md_parser
 
+
+def _link_with_source(state: StateInline, silent: bool) -> bool:
+    """The parser's own rule for links, which also records how each was typed."""
+    start, first = state.pos, len(state.tokens)
+    found = link(state, silent)
+    if found and not silent:
+        token = next(token for token in state.tokens[first:] if token.type == "link_open")
+        token.meta["source"] = state.src[start : state.pos]
+    return found
+
+
 PARSER = create_md_parser(
     MdParserConfig(enable_extensions={"colon_fence", "dollarmath"}), RendererHTML
 )
+PARSER.inline.ruler.at("link", _link_with_source)
 
 
 @dataclass(frozen=True)
@@ -51,3 +65,31 @@ def headings(text: str) -> list[tuple[int, str]]:
         for i, token in enumerate(tokens)
         if token.type == "heading_open"
     ]
+
+
+def rewrite(text: str, replace: Callable[[Token], str | None]) -> str:
+    """Swap each block, link and role for `replace(token)`; where that is None, keep it as typed."""
+    lines = text.split("\n")
+    # Last first, so that the line numbers of earlier tokens stay true.
+    for token in reversed(PARSER.parse(text)):
+        if not token.map or token.nesting:
+            continue
+        start, end = token.map
+        typed = "\n".join(lines[start:end])
+        if directive(token):
+            token.content = rewrite("\n".join(lines[start + 1 : end - 1]), replace)
+            typed = "\n".join([lines[start], token.content, lines[end - 1]])
+        for child in token.children or []:
+            if (source := _source(child)) and (new := replace(child)) is not None:
+                # The parser strips the indentation of lines in a list or a quotation.
+                pattern = r"\n[\s>]*".join(re.escape(line.strip()) for line in source.split("\n"))
+                typed = new.join(re.split(pattern, typed, maxsplit=1))
+        new = replace(token)
+        lines[start:end] = (typed if new is None else new).split("\n")
+    return "\n".join(lines)
+
+
+def _source(token: Token) -> str:
+    if token.type == "myst_role":
+        return f"{{{token.meta['name']}}}`{token.content}`"
+    return token.meta.get("source", "")

@@ -31,6 +31,14 @@ def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
+def markdown_cells(notebook: NotebookNode) -> list[NotebookNode]:
+    return [cell for cell in notebook.cells if cell.cell_type == "markdown"]
+
+
+def caption(cell: NotebookNode) -> str:
+    return cell.metadata.get("mystnb", {}).get("figure", {}).get("caption", "").strip()
+
+
 def text_fingerprint(notebook: NotebookNode) -> str:
     # The round trip drops what a .md cannot hold, such as empty cells and JupyterLab's state.
     cells = jupytext.reads(jupytext.writes(notebook, FORMAT), FORMAT).cells
@@ -70,11 +78,11 @@ def read_stored(page: Page) -> NotebookNode:
 
 def adopt_notebook_edits(page: Page) -> None:
     """Carry edits made only in the .ipynb over to the .md."""
-    if not page.ipynb.exists():
+    source, stored = read_source(page), read_stored(page)
+    if not stored.cells:
         return
-    stored = read_stored(page)
     agreed = fingerprints(stored).get("text")
-    in_ipynb, in_md = text_fingerprint(stored), text_fingerprint(read_source(page))
+    in_ipynb, in_md = text_fingerprint(stored), text_fingerprint(source)
     if in_ipynb in (agreed, in_md):
         return
     if in_md != agreed:
@@ -91,7 +99,6 @@ def adopt_notebook_edits(page: Page) -> None:
 
 def copy_statement(page: Page, exercise: Exercise) -> None:
     """Splice the statement into the .md, leaving the rest of the file as it was typed."""
-    read_source(page)
     text = read(page.md)
     notebook = myst_to_notebook(text, add_source_map=True)
     for cell, line in zip(notebook.cells, notebook.metadata.source_map, strict=True):
@@ -112,14 +119,19 @@ def with_stored_outputs(page: Page) -> NotebookNode | None:
     return source if has_current_outputs(source) else None
 
 
-def store(page: Page, notebook: NotebookNode) -> None:
-    """Write the .ipynb, with nothing in it that differs between runs or machines."""
+def to_json(notebook: NotebookNode) -> str:
+    """The text of an .ipynb file, with cell ids that depend only on the cells."""
     seen: list[str] = []
     for cell in notebook.cells:
         cell.id = digest([cell.source, seen.count(cell.source)])[:8]
         seen.append(cell.source)
+    return nbformat.writes(notebook) + "\n"
+
+
+def store(page: Page, notebook: NotebookNode) -> None:
+    """Write the .ipynb, with nothing in it that differs between runs or machines."""
     notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
     notebook.metadata.get("jupytext", {}).pop("default_lexer", None)
     notebook.metadata.pop("widgets", None)
     fingerprints(notebook)["text"] = text_fingerprint(notebook)
-    write(page.ipynb, nbformat.writes(notebook) + "\n")
+    write(page.ipynb, to_json(notebook))

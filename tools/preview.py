@@ -1,52 +1,54 @@
 """Build a few pages on their own and photograph them."""
 
-import shutil
 from pathlib import Path
 
-import nbformat
 from filelock import FileLock
+from nbformat.v4 import new_markdown_cell, new_notebook
 
-from . import myst, site
-from .book import Book, BookError, Page, read
+from . import myst
+from .book import Book, Page, read
 from .browser import PHONE_WIDTH, chromium, serve, visit
+from .edition import Edition, Files
+from .pairs import to_json
 from .refresh import refresh
+from .site import run_sphinx
+from .structure import problems
 
-SLICE_HEIGHT = 1500
+TABLET_WIDTH = 900  # the widest layout without sidebars
+SLICE_HEIGHT = 1400
 
 
 def preview(book: Book, pages: list[Page], *, phone: bool, dark: bool) -> None:
-    if missing := [f"{page.docname}.md" for page in pages if not page.md.exists()]:
-        raise BookError(f"Not written yet: {', '.join(missing)}")
-    refresh(book, [page for page in pages if page.is_paired], rerun=False)
+    refresh(book, pages, rerun=False)
+    edition = Edition(book)
+    files = edition.frame()
+    for page in book.pages:
+        whole = page in pages or page.name == "references"
+        files |= edition.source(page) if whole else _outline(book, page)
     work = book.root / "_build" / "preview" / pages[0].name
     work.mkdir(parents=True, exist_ok=True)
     with FileLock(work / ".lock"):
-        files = site.frame(book)
-        for page in book.pages:
-            whole = page in pages or (page.name == "references" and (book.root / "references.bib").exists())
-            files |= site.page_source(book, page) if whole else _outline(page)
-        shutil.rmtree(work / "_build", ignore_errors=True)
-        if site.run_sphinx(work, files):
-            raise BookError("Sphinx failed: see its message above.")
-        _photograph(work / "_build" / "html", pages, work, phone=phone, dark=dark)
+        run_sphinx(work, files, fresh=True)
+        _photograph(work, pages, PHONE_WIDTH if phone else TABLET_WIDTH, dark)
+    for page in pages:
+        for problem in problems(book, page) if page.is_paired else []:
+            print(f"{page.docname}: {problem}")
 
 
-def _outline(page: Page) -> dict[str, str | bytes]:
+def _outline(book: Book, page: Page) -> Files:
     """Just the page's headings: enough to check links to it, and quick to build."""
-    found = myst.headings(read(page.md)) if page.md.exists() else []
-    text = "\n\n".join(f"{'#' * level} {title}" for level, title in found) or f"# {page.name}"
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(text, id="outline")])
-    plain = not page.is_paired if page.md.exists() else not page.is_solution and (page.name == "preface" or not page.docname.startswith("chapters/") and page.name != "phrasebook")
-    if plain:
-        return {f"{page.docname}.md": text}
-    return {f"{page.docname}.ipynb": nbformat.writes(notebook)}
+    written = page.md.exists()
+    found = myst.headings(read(page.md)) if written else [(1, page.name)]
+    text = "\n\n".join(f"{'#' * level} {title}" for level, title in found)
+    if page.is_paired or (not written and (page.is_solution or page in book.chapters)):
+        return {f"{page.docname}.ipynb": to_json(new_notebook(cells=[new_markdown_cell(text)]))}
+    return {f"{page.docname}.md": text}
 
 
-def _photograph(html: Path, pages: list[Page], folder: Path, *, phone: bool, dark: bool) -> None:
-    width = PHONE_WIDTH if phone else 900
-    for old in folder.glob("*.png"):
+def _photograph(work: Path, pages: list[Page], width: int, dark: bool) -> None:
+    for old in work.glob("*.png"):
         old.unlink()
-    with serve(html) as address, chromium() as browser:
+    with serve(work / "html") as address, chromium() as browser:
         tab = browser.new_page(
             viewport={"width": width, "height": SLICE_HEIGHT},
             color_scheme="dark" if dark else "light",
@@ -55,7 +57,7 @@ def _photograph(html: Path, pages: list[Page], folder: Path, *, phone: bool, dar
             visit(tab, f"{address}{page.docname}.html")
             height = tab.evaluate("document.documentElement.scrollHeight")
             for number, top in enumerate(range(0, height, SLICE_HEIGHT), 1):
-                path = folder / f"{page.name}-{number:02}.png"
+                path = work / f"{page.name}-{number:02}.png"
                 tab.screenshot(
                     path=path,
                     full_page=True,

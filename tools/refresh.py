@@ -3,13 +3,15 @@
 import time
 
 from . import pairs
-from .book import Book, BookError, Page
+from .book import Book, BookError, Page, require_written
 from .execute import execute, needs_stan, prepare_stan
 from .exercises import exercises
 
 
 def refresh(book: Book, pages: list[Page], *, rerun: bool) -> None:
     """Synchronize the pages, and run those whose code changed, or all of them if `rerun`."""
+    require_written(pages)
+    pages = [page for page in pages if page.is_paired]
     for page in pages:
         pairs.adopt_notebook_edits(page)
 

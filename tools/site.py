@@ -1,37 +1,86 @@
-"""Build a site from a staged copy of its sources."""
+"""Build the site, or its student edition."""
 
-import subprocess
-import sys
+import shutil
+import tempfile
 from pathlib import Path
 
-import yaml
+from filelock import FileLock
 
-from .book import Book, Page, read, write
-from .generated import fill_in
-
-
-def page_source(book: Book, page: Page) -> dict[str, str | bytes]:
-    if page.is_paired:
-        return {f"{page.docname}.ipynb": read(page.ipynb)}
-    return {f"{page.docname}.md": fill_in(book, read(page.md))}
+from . import myst
+from .book import Book, BookError, read, write
+from .edition import Edition, Files
+from .pairs import digest
+from .refresh import refresh
 
 
-def frame(book: Book) -> dict[str, str | bytes]:
-    files: dict[str, str | bytes] = {
-        "_config.yml": yaml.safe_dump(book.config),
-        "_toc.yml": yaml.safe_dump(book.toc),
-    }
-    for path in [*book.root.glob("_static/*"), *book.root.glob("docs/**/*.png")]:
-        files[path.relative_to(book.root).as_posix()] = path.read_bytes()
-    return files
+def build_book(book: Book) -> Path:
+    refresh(book, book.pages, rerun=False)
+    return build(Edition(book), book.root / "_build")
 
 
-def run_sphinx(work: Path, files: dict[str, str | bytes]) -> int:
-    for path in (work / "source").rglob("*"):
-        if path.is_file() and path.relative_to(work / "source").as_posix() not in files:
-            path.unlink()
+def build_student(book: Book, release: list[str]) -> Path:
+    target = book.root / "_build" / "student"
+    # First, so that a build that fails cannot leave an earlier, fuller one to be published.
+    remove(target)
+    edition = Edition.for_students(book, release)
+    refresh(book, edition.pages, rerun=False)
+    target.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent) as work:
+        return build(edition, Path(work)).rename(target)
+
+
+def build(edition: Edition, work: Path) -> Path:
+    """Build `work/html` from the stored outputs, redoing only the pages that changed."""
+    files = edition.frame()
+    for page in edition.pages:
+        files |= edition.source(page)
+    html, record = work / "html", work / ".structure"
+    work.mkdir(exist_ok=True)
+    with FileLock(work / ".lock"):
+        # Sphinx neither re-checks the links on an unchanged page nor repeats a warning, so it
+        # starts afresh after a failed build and when a link's target may have gone.
+        structure = _structure(edition, files)
+        fresh = not record.exists() or read(record) != structure
+        record.unlink(missing_ok=True)
+        if not run_sphinx(work, files, fresh=fresh):
+            raise BookError("The build failed. Warnings count as errors: see the messages above.")
+        for page in edition.pages:
+            if page.is_paired:
+                write(html / "_sources" / f"{page.docname}.ipynb", edition.download(page))
+        write(record, structure)
+    return html
+
+
+def run_sphinx(work: Path, files: Files, *, fresh: bool) -> bool:
+    """Build these files into `work/html`, and say whether that went without a warning."""
+    from jupyter_book.sphinx import build_sphinx  # slow to import
+
+    source = work / "source"
+    if fresh:
+        for name in ("source", "html", ".doctrees", "jupyter_execute"):
+            remove(work / name)
     for name, content in files.items():
-        write(work / "source" / name, content)
-    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
-    command += [str(work / "source"), "--path-output", str(work), "-q"]
-    return subprocess.run(command, stdout=subprocess.DEVNULL).returncode
+        write(source / name, content)
+    status = build_sphinx(
+        source,
+        work / "html",
+        noconfig=True,
+        path_config=source / "_config.yml",
+        confoverrides={"latex_individualpages": False},
+        warningiserror=True,
+        keep_going=True,
+        quiet=True,
+    )
+    return status == 0
+
+
+def remove(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)
+
+
+def _structure(edition: Edition, files: Files) -> str:
+    """A fingerprint of the settings and of everything that a link can point at."""
+    headings = [myst.headings(read(page.md)) for page in edition.pages]
+    shared = [files.get(name) for name in ("_config.yml", "_toc.yml", "docs/references.md")]
+    return digest([sorted(files), headings, shared])

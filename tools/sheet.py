@@ -1,0 +1,49 @@
+"""The printable problem sheet: one HTML file that carries its own MathJax."""
+
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+from markdown_it import MarkdownIt
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+# The SVG build draws its own glyphs, so it needs no font files.
+MATHJAX = "static/mathjax/tex-svg-full.js"
+STYLE = """
+body { font: 11.5pt/1.45 Georgia, serif; max-width: 42em; margin: 2em auto; padding: 0 1em }
+header { border-bottom: 1px solid; padding-bottom: 0.3em }
+h1 { font-size: 1.2em; margin-top: 1.8em; break-after: avoid }
+code { font-size: 0.88em; overflow-wrap: anywhere }
+a { color: inherit }
+table { border-collapse: collapse; margin: 1em auto; break-inside: avoid }
+th, td { padding: 0.2em 0.7em; border-bottom: 1px solid #999 }
+pre, div.math { overflow: auto hidden }
+@page { margin: 2cm }
+@media print { body { margin: 0 auto } }
+"""
+
+
+def _delimit(tex: str, options: dict[str, Any]) -> str:
+    return escape(rf"\[{tex}\]" if options["display_mode"] else rf"\({tex}\)")
+
+
+def problem_sheet(title: str, statements: list[str]) -> str:
+    markdown = MarkdownIt().enable("table").use(dollarmath_plugin, renderer=_delimit)
+    body = "\n".join(map(markdown.render, statements))
+    script = files("sphinx-mathjax-offline").joinpath(MATHJAX).read_text(encoding="utf-8")
+    return f"""<!doctype html>
+<html lang="en-GB">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<link rel="icon" href="data:,">
+<title>{escape(title)}: problem sheet</title>
+<style>{STYLE}</style>
+</head>
+<body>
+<header>{escape(title)}: problem sheet</header>
+{body}
+<script>{script}</script>
+</body>
+</html>
+"""
