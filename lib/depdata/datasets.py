@@ -74,8 +74,7 @@ def load(name: str) -> pd.DataFrame:
     if name not in _LEVELS:
         raise ValueError(f"Unknown data set {name!r}. Choose from: {', '.join(sorted(_LEVELS))}.")
     path = _fetch(name) if name in DOWNLOADED else _FOLDER / f"{name}.csv"
-    # round_trip reads the nearest double, so that results can be compared with R's digit by digit.
-    frame = pd.read_csv(path, float_precision="round_trip")
+    frame = pd.read_csv(path)
     for column, levels in _LEVELS[name].items():
         frame[column] = pd.Categorical(frame[column], categories=levels or None)
     return frame
