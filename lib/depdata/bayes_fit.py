@@ -1,0 +1,205 @@
+"""The result of `bayes_glmm`."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .common import Array, tail_area
+from .design import Design, Rows
+from .mixed_fit import MixedFit, sds_and_correlations
+from .sampling import Draws, Variables, posterior_table, with_convergence
+
+
+def draw_labels(design: Design) -> dict[str, pd.Index]:
+    """What the columns of each vector of draws stand for."""
+    terms = design.effects
+    labels = {
+        "coef": design.fixed.names,
+        "re_sd": [name for term in terms for name in term.names],
+        "re_corr": [
+            f"{a}, {b} | {term.grouping.name}"
+            for term in terms
+            for a, b in combinations(term.Z.names, 2)
+        ],
+        "effects": [
+            f"{n} = {k}" for term in terms for k in term.grouping.levels for n in term.names
+        ],
+    }
+    return {name: pd.Index(values) for name, values in labels.items() if values}
+
+
+def in_user_units(
+    design: Design, order: Array, unit: float, centre: Array, root: Array, stan: Variables
+) -> Variables:
+    """Undo the scaling and the change of coordinates; Stan took the terms in `order`."""
+    shape, column, start = stan["beta"].shape[:2], 0, 0
+    parts: dict[int, tuple[Array, Array, Array]] = {}
+    for t in order:
+        term = design.effects[t]
+        q, m = len(term.names), len(term.grouping.levels)
+        own = stan["root"][:, :, column : column + q, column : column + q]
+        sd, correlation = sds_and_correlations(unit * term.basis @ own)
+        u = stan["u"][:, :, start : start + q * m].reshape(*shape, q, m)
+        effects = (unit * u.mT @ term.basis.T).reshape(*shape, -1)
+        parts[t] = (sd, correlation[:, :, *np.triu_indices(q, 1)], effects)
+        column, start = column + q, start + q * m
+    in_formula_order = zip(*(parts[t] for t in sorted(parts)), strict=True)
+    sd, correlation, effects = (np.concatenate(arrays, axis=2) for arrays in in_formula_order)
+    variables = {"coef": unit * (centre + stan["beta"] @ root.T) @ design.basis.T, "re_sd": sd}
+    if correlation.size:
+        variables["re_corr"] = correlation
+    if name := {"gaussian": "sigma", "negbin": "shape"}.get(design.family.name):
+        variables[name] = unit * stan["dispersion"][:, :, 0]
+    return variables | {"effects": effects}
+
+
+class BayesFit(MixedFit):
+    """A mixed model sampled by `bayes_glmm`. Estimates are posterior means.
+
+    Attributes
+    ----------
+    coef, se, cov
+        Posterior means, SDs and covariance of the conditional coefficients, in the user's units.
+    n_obs, n_clusters, n_dropped
+        The numbers of rows used, of clusters in the first grouping factor, and of rows dropped.
+    re_sd, re_corr
+        The random effects' standard deviations and correlations, named like `"Days | Subject"`.
+    sigma, shape
+        The Gaussian residual SD and the negative binomial shape, or None.
+    diagnostics
+        `max_rhat`, `min_ess` and `divergences`, over all of these and the random effects.
+    draws
+        A DataFrame with a row for each draw and a column for each coefficient, then
+        `"sd(Days | Subject)"`, `"corr(Intercept, Days | Subject)"`, and `"sigma"` or `"shape"`.
+    posterior
+        The same as `Draws`, with the random effects under `"effects"`.
+    """
+
+    def __init__(self, design: Design, posterior: Draws) -> None:
+        self.posterior, self.diagnostics = posterior, posterior.diagnostics
+        self._beta = posterior["coef"]
+        theta = np.linalg.solve(design.basis, self._beta.T)
+        super().__init__(design, design.family, theta.mean(axis=1), np.atleast_2d(np.cov(theta)))
+
+        wrappers = {"coef": "{}", "re_sd": "sd({})", "re_corr": "corr({})"}
+        tables = [
+            pd.DataFrame(posterior[name], columns=posterior.labels[name].map(wrapper.format))
+            for name, wrapper in wrappers.items()
+            if name in posterior
+        ]
+        extra = {name: posterior[name] for name in ("sigma", "shape") if name in posterior}
+        self.draws = pd.concat([*tables, pd.DataFrame(extra, index=tables[0].index)], axis=1)
+        self.sigma, self.shape = (
+            float(extra[name].mean()) if name in extra else None for name in ("sigma", "shape")
+        )
+        self._dispersion = next(iter(extra.values()), np.ones(len(self._beta)))
+        self._covs, self._effects, correlations = [], [], []
+        for sd, correlation, effects in self._by_term():
+            self._covs.append(correlation * sd[:, :, None] * sd[:, None, :])
+            self._effects.append(effects)
+            correlations.append(correlation.mean(axis=0))
+        self._describe_effects(posterior["re_sd"].mean(axis=0), correlations)
+
+    def _by_term(self) -> Iterator[tuple[Array, Array, Array]]:
+        """Draws of each term's SDs (q), correlation matrix (q, q) and effects (m, q)."""
+        sds, pairs = self.posterior["re_sd"], self.posterior.get("re_corr", self._beta[:, :0])
+        effects = self.posterior["effects"]
+        for term in self._design.effects:
+            q, m = len(term.names), len(term.grouping.levels)
+            (sd, sds), (own, effects) = np.hsplit(sds, [q]), np.hsplit(effects, [q * m])
+            upper, pairs = np.hsplit(pairs, [q * (q - 1) // 2])
+            correlation = np.zeros((len(sd), q, q))
+            correlation[:, *np.triu_indices(q, 1)] = upper
+            yield sd, correlation + correlation.mT + np.eye(q), own.reshape(-1, m, q)
+
+    def random_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """Each cluster's effects: posterior means, SDs and central intervals.
+
+        The columns are `group`, `level`, `term`, `estimate`, `se`, `lower` and `upper`.
+        """
+        index = self._effects_index()
+        return index.join(posterior_table(self.posterior.by_chain["effects"], level, index.index))
+
+    def marginal_coef(self, level: float = 0.95) -> pd.DataFrame:
+        """Population-averaged coefficients, as in `GLMMFit.marginal_coef`, draw by draw."""
+        rows, projection = self._design.rows, self._marginal_projection()
+        distinct, of_row = _distinct(rows, "marginal")
+        pooled = np.array([np.bincount(of_row, weights) for weights in projection])
+        theta = sum(
+            (eta - rows.offset[distinct[part]]) @ pooled[:, part].T
+            for part, eta in self._eta_in_parts(rows, distinct, "marginal")
+        )
+        return with_convergence(
+            self._by_chain(theta @ self._design.basis.T), level, self.coef.index
+        )
+
+    def predict_draws(self, newdata: pd.DataFrame | None = None, *, kind: str) -> Array:
+        """The draws behind `predict`: a row for each draw and a column for each row of the data."""
+        rows = self._rows_to_predict(newdata, kind)
+        distinct, of_row = _distinct(rows, kind)
+        eta = np.hstack([eta for _, eta in self._eta_in_parts(rows, distinct, kind)])
+        return rows.aligned(self._family.link.inverse(eta).T[of_row]).T
+
+    def to_arviz(self) -> Any:
+        """The draws, as the xarray DataTree that ArviZ works with."""
+        return self.posterior.to_arviz()
+
+    def _by_chain(self, draws: Array) -> Array:
+        return draws.reshape(*self.posterior.by_chain["coef"].shape[:2], -1)
+
+    def _combinations(self, weights: pd.DataFrame, level: float) -> pd.DataFrame:
+        return with_convergence(
+            self._by_chain(self._beta @ weights.to_numpy().T), level, weights.index
+        )
+
+    def _eta_in_parts(self, rows: Rows, chosen: Array, kind: str) -> Iterator[tuple[slice, Array]]:
+        """Draws of the chosen rows' linear predictors, a few rows at a time to bound the memory."""
+        for first in range(0, max(len(chosen), 1), 16):
+            part = slice(first, first + 16)
+            j = chosen[part]
+            eta = self._beta @ rows.X[j].T + rows.offset[j]
+            if kind == "conditional":
+                for Z, codes, u in zip(rows.Z, rows.codes, self._effects, strict=True):
+                    eta += np.einsum("ja,dja->dj", Z[j], u[:, codes[j]])
+            elif kind == "marginal":
+                variance = np.zeros_like(eta)
+                for Z, cov in zip(rows.Z, self._covs, strict=True):
+                    variance += np.tensordot(cov, Z[j, :, None] * Z[j, None, :], ((1, 2), (1, 2)))
+                eta = self._family.link.marginal(eta, np.abs(variance))
+            yield part, eta
+
+    def _predict(self, rows: Rows, kind: str, level: float) -> pd.DataFrame:
+        distinct, of_row = _distinct(rows, kind)
+        table, tail = np.empty((len(distinct), 3)), tail_area(level)
+        for part, eta in self._eta_in_parts(rows, distinct, kind):
+            mu = np.sort(self._family.link.inverse(eta).T)  # quantiles of sorted draws are quicker
+            table[part] = np.column_stack([mu.mean(axis=1), *np.quantile(mu, [tail, 1 - tail], 1)])
+        return self._prediction_table(rows, table[of_row])
+
+    def _fitted_eta(self) -> Array:
+        rows = self._design.rows
+        distinct, of_row = _distinct(rows, "conditional")
+        parts = self._eta_in_parts(rows, distinct, "conditional")
+        link = self._family.link
+        return link(np.concatenate([link.inverse(eta).mean(axis=0) for _, eta in parts]))[of_row]
+
+    def _parameters(
+        self, rng: np.random.Generator
+    ) -> tuple[Array, list[Array], list[Array], float]:
+        d = rng.integers(len(self._beta))
+        spectra = (np.linalg.eigh(cov[d]) for cov in self._covs)
+        roots = [vectors * np.sqrt(np.abs(values)) for values, vectors in spectra]
+        return self._beta[d], roots, [u[d] for u in self._effects], self._dispersion[d]
+
+    def _header(self) -> list[str]:
+        return [*self._describe("Bayesian GLMM"), *self._variance_lines(), repr(self.diagnostics)]
+
+
+def _distinct(rows: Rows, kind: str) -> tuple[Array, Array]:
+    """One row for each distinct prediction, and which of them each row equals."""
+    codes = rows.codes if kind == "conditional" else []
+    key = np.column_stack([rows.X, rows.offset, *rows.Z, *codes])
+    return np.unique(key, axis=0, return_index=True, return_inverse=True)[1:]

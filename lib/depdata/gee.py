@@ -1,0 +1,129 @@
+"""Generalized estimating equations: the public function. The equations are in `estimating`."""
+
+import numpy as np
+import pandas as pd
+
+from . import columns, sandwich
+from .autoregressive import Autoregressive
+from .blocks import make_blocks
+from .common import Array, ConvergenceError, check_choice, check_count
+from .correlation import Exchangeable, Independence, Unstructured
+from .design import Design, build_design
+from .estimating import solve, solve_glm
+from .families import find_family
+from .gee_fit import GEEFit
+
+CORRELATIONS = ("independence", "exchangeable", "ar1", "unstructured")
+TOLERANCE = 1e-8
+
+
+def gee(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    cluster: str,
+    family: str = "gaussian",
+    link: str | None = None,
+    correlation: str = "independence",
+    time: str | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    se: str = "corrected",
+    max_iter: int = 200,
+) -> GEEFit:
+    """Fit a marginal model to clustered data by generalized estimating equations.
+
+    Parameters
+    ----------
+    formula
+        The mean model, as in R: `"y ~ a * x + offset(log(weeks))"`.
+    data
+        One row for each observation, in any order. Rows with a missing value are dropped.
+    cluster
+        The column that says which rows belong together.
+    family, link
+        `"gaussian"`, `"binomial"` (link `"logit"` or `"probit"`), `"poisson"` or `"negbin"`,
+        whose shape is estimated by maximum likelihood at the fitted means.
+    correlation
+        `"independence"`, `"exchangeable"`, `"ar1"` or `"unstructured"`.
+    time
+        The column of observation times, needed by `"ar1"` and `"unstructured"`.
+    trials
+        For a binomial response that counts successes, the column of totals.
+    weights
+        The column of weights, which divide the working variances. Use inverse-probability
+        weights with `correlation="independence"`: other structures mix one row's weight into
+        another's residual. Rows of weight zero are dropped.
+    se
+        `"corrected"` (Kauermann and Carroll's sandwich, with a t reference), `"robust"` (the
+        plain sandwich) or `"naive"` (trusts the working covariance).
+    max_iter
+        The number of iterations after which the fit raises `ConvergenceError`.
+
+    Examples
+    --------
+    >>> import depdata as dd
+    >>> fit = dd.gee("resp ~ age + smoke", dd.load("ohio"), cluster="id",
+    ...              family="binomial", correlation="exchangeable")
+    >>> print(f"{fit.coef['smoke']:.3f} ({fit.se['smoke']:.3f})")
+    0.265 (0.178)
+    """
+    check_choice("correlation", correlation, CORRELATIONS)
+    check_choice("se", se, ("corrected", "robust", "naive"))
+    check_count("max_iter", max_iter)
+    columns.find_column(data, cluster)
+    uses_time = correlation in ("ar1", "unstructured")
+    if uses_time and time is None:
+        raise ValueError(f"correlation={correlation!r} needs time=, the column of visit times.")
+    design = build_design(
+        formula,
+        data,
+        find_family(family, link),
+        cluster=cluster,
+        time=time,
+        trials=trials,
+        weights=weights,
+    )
+    if design.formula.random:
+        raise ValueError("A GEE has no random terms. Remove (... | ...), or use glmm.")
+
+    working = _working_correlation(design, correlation, str(time))
+    start = solve_glm(design, working.blocks, tol=1e-2)
+    solution = solve(design, working, start.theta, start.family, max_iter, TOLERANCE)
+    if not working.valid:
+        raise ValueError(
+            f"The estimated working correlation is not positive definite: {working.why_invalid()}; "
+            "the sandwich keeps the standard errors valid."
+        )
+    if solution is None:
+        raise ConvergenceError(
+            f"The GEE did not converge in {max_iter} iterations. Use a simpler working "
+            "correlation, such as 'independence', or raise max_iter."
+        )
+    if se == "corrected":
+        return GEEFit(design, solution, se, *sandwich.corrected(solution, design))
+    cov = sandwich.robust(solution) if se == "robust" else sandwich.naive(solution)
+    return GEEFit(design, solution, se, cov, None)
+
+
+def _working_correlation(design: Design, correlation: str, time_name: str) -> Independence:
+    if correlation == "independence":
+        return Independence(make_blocks(design))
+    if correlation == "exchangeable":
+        return Exchangeable(make_blocks(design))
+    column = pd.Series(design.time, name=time_name)
+    occasions = columns.as_labels(column) if correlation == "unstructured" else None
+    time: Array = columns.as_numbers(column) if occasions is None else occasions.codes.astype(int)
+    blocks = make_blocks(design, time)
+    for block in blocks:
+        repeated = (np.diff(time[block.rows], axis=0) == 0) & block.present[1:]
+        if repeated.any():
+            row, grouping = block.rows[1:][repeated][0], design.groupings[0]
+            raise ValueError(
+                f"Column {time_name!r} has the repeated time {column.iloc[row]} where "
+                f"{grouping.name} = {grouping.levels[grouping.codes[row]]}. Remove duplicate rows, "
+                "check that cluster ids are not reused, or use correlation='exchangeable'."
+            )
+    if occasions is None:
+        return Autoregressive(blocks, time)
+    return Unstructured(blocks, occasions, time_name)

@@ -1,0 +1,169 @@
+"""Two classic hierarchical models: normal group means, and binomial proportions."""
+
+from typing import Any
+
+import numpy as np
+
+from .columns import as_table
+from .common import Array, check_choice, listing
+from .design import Design, build_design
+from .families import find_family
+from .priors import check_positive
+from .programs import STAN_FOLDER
+from .sampling import LARGEST_COUNT, Draws, Sampler, Variables
+
+
+def fit_oneway_anova(
+    y: Any,
+    treatment: Any,
+    num_warmup: int = 1000,
+    num_save: int = 1000,
+    num_thin: int = 1,
+    *,
+    variances: str = "common",
+    s_sigma_scale: float = 0.5,
+    chains: int = 4,
+    seed: int | None = None,
+    allow_bad_fit: bool = False,
+) -> Draws:
+    """Sample Y_ij ~ Normal(theta_i, sigma^2) with theta_i ~ Normal(mu, tau^2 sigma^2).
+
+    With y standardized, the priors are mu ~ Normal(0, 2.5^2), sigma ~ Exponential(1) and
+    tau ~ half-Cauchy(0, 1).
+
+    Parameters
+    ----------
+    y, treatment
+        The responses and their groups. Pairs with a missing value are dropped.
+    variances
+        `"common"`, or `"group"` for log sigma_i ~ Normal(log sigma, s_sigma^2). Then sigma is the
+        median of the sigma_i, and the theta_i keep the one variance tau^2 sigma^2.
+    s_sigma_scale
+        The scale of the half-normal prior on s_sigma.
+    num_warmup, num_save, num_thin, chains, seed, allow_bad_fit
+        As in `bayes_glmm`.
+
+    Returns
+    -------
+    Draws
+        `theta` (a column for each group in `labels["theta"]`), `mu`, `sigma` and `tau`; with group
+        variances, also `sigma_group` and `s_sigma`.
+
+    Examples
+    --------
+    >>> import depdata as dd
+    >>> sleep = dd.load("sleepstudy")
+    >>> dd.fit_oneway_anova(sleep["Reaction"], sleep["Subject"], 500, 500, 1, seed=1).theta.shape
+    (2000, 18)
+    """
+    sampler = Sampler(chains, num_warmup, num_save, num_thin, seed, allow_bad_fit)
+    check_choice("variances", variances, ("common", "group"))
+    check_positive("s_sigma_scale", s_sigma_scale)
+    table = as_table(y=y, treatment=treatment)
+    response, group = table.columns
+    design = build_design(f"`{response}` ~ 1", table, find_family("gaussian", None), cluster=group)
+    varying, codes, groups = (
+        variances == "group",
+        design.groupings[0].codes,
+        design.groupings[0].levels,
+    )
+
+    centre, scale = design.y.mean(), design.y.std(ddof=1) or 1.0
+    z, n = (design.y - centre) / scale, np.bincount(codes)
+    y_bar = np.bincount(codes, z) / n
+    within = np.bincount(codes, (z - y_bar[codes]) ** 2)
+    _check_spread(design, n, within, s_sigma_scale if varying else 0)
+
+    def in_units_of_y(stan: Variables) -> Variables:
+        draws = {name: centre + scale * stan[name] for name in ("theta", "mu")}
+        draws |= {"sigma": scale * stan["sigma"], "tau": stan["tau"]}
+        if varying:
+            draws |= {
+                "sigma_group": scale * stan["sigma_group"],
+                "s_sigma": stan["s_sigma"][..., 0],
+            }
+        return draws
+
+    data = {"m": len(n), "n": n, "y_bar": y_bar, "within": within}
+    data |= {"varying": int(varying), "s_sigma_scale": s_sigma_scale}
+    labels = dict.fromkeys(["theta", "sigma_group"] if varying else ["theta"], groups)
+    draws = sampler.run(STAN_FOLDER / "oneway_anova.stan", data, in_units_of_y, labels)
+    draws.n_dropped = len(table) - len(design.y)
+    return draws
+
+
+def _check_spread(design: Design, n: Array, within: Array, s_sigma_scale: float) -> None:
+    """Identical values pull a group's SD to zero, and enough of them leave no proper posterior."""
+    tied, grouping = within < 1e-24, design.groupings[0]
+    if tied.all():
+        raise ValueError(
+            f"{design.response!r} never varies within a {grouping.name!r}, so sigma cannot be "
+            "estimated. Some groups need two or more different values."
+        )
+    if ((n[tied] - 1) ** 2).sum() * s_sigma_scale**2 >= 1:
+        raise ValueError(
+            f"{design.response!r} is constant where {grouping.name} is "
+            f"{listing(grouping.levels[tied & (n > 1)])}, which drives those groups' own variances "
+            "to zero. Use variances='common', or a smaller s_sigma_scale."
+        )
+
+
+def fit_beta(
+    y: Any,
+    n: Any,
+    num_warmup: int = 1000,
+    num_save: int = 1000,
+    num_thin: int = 1,
+    *,
+    spread_prior: tuple[float, float] = (1, 1),
+    chains: int = 4,
+    seed: int | None = None,
+    allow_bad_fit: bool = False,
+) -> Draws:
+    """Sample y_i ~ Binomial(n_i, p_i) with p_i ~ Beta(rho mu, rho (1 - mu)).
+
+    The prior for mu is uniform. The prior for rho is set through the spread 1 / sqrt(1 + rho),
+    which is the SD of the p_i as a share of the largest possible, and is uniform by default.
+    Then rho has no finite posterior mean, so report its quantiles.
+
+    Parameters
+    ----------
+    y, n
+        Successes and trials; `n` may be one number. Units with a missing value or no trials are
+        dropped.
+    spread_prior
+        The two parameters of the spread's beta prior.
+    num_warmup, num_save, num_thin, chains, seed, allow_bad_fit
+        As in `bayes_glmm`.
+
+    Returns
+    -------
+    Draws
+        `p` (a column for each unit in `labels["p"]`, which follows the index of `y`), `mu` and `rho`.
+
+    Examples
+    --------
+    >>> import depdata as dd
+    >>> dd.fit_beta([3, 9, 5, 12], 20, 500, 500, 1, seed=1).p.shape
+    (2000, 4)
+    """
+    sampler = Sampler(chains, num_warmup, num_save, num_thin, seed, allow_bad_fit)
+    if np.shape(spread_prior) != (2,):
+        raise ValueError(f"spread_prior must be a pair of numbers, not {spread_prior!r}.")
+    for value in spread_prior:
+        check_positive("Each part of spread_prior", value)
+    table = as_table(y=y, n=np.full(np.size(y), n) if np.ndim(n) == 0 else n)
+    successes, trials = table.columns
+    design = build_design(f"`{successes}` ~ 1", table, find_family("binomial", None), trials=trials)
+    if design.trials.max() > LARGEST_COUNT:
+        raise ValueError(f"Column {trials!r} is past Stan's limit of {LARGEST_COUNT:,} trials.")
+
+    data = {"m": len(design.y), "y": design.y.astype(int), "n": design.trials.astype(int)}
+    draws = sampler.run(
+        STAN_FOLDER / "beta_binomial.stan",
+        data | {"spread_prior": list(spread_prior)},
+        lambda stan: {name: stan[name] for name in ("p", "mu", "rho")},
+        {"p": table.index[design.rows.kept]},
+    )
+    draws.n_dropped = len(table) - len(design.y)
+    return draws

@@ -1,0 +1,86 @@
+"""A quick normal approximation to a mixed model's posterior, which sets Stan's coordinates.
+
+Stan samples the exact posterior whatever this returns. A good approximation only makes that
+posterior look like independent standard normals, which the sampler crosses in few steps.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from .cells import Cells
+from .common import Array
+from .design import Design
+from .families import NegativeBinomial
+
+
+@dataclass(frozen=True)
+class Pilot:
+    centre: Array  # the coefficients are centre + root @ beta
+    root: Array
+    information: Array
+    pull: Array
+    pull_by_beta: Array
+    earlier: sparse.csr_array
+
+
+def approximate(
+    design: Design, cells: Cells, prior_rows: Array, prior_centre: Array, use_data: bool
+) -> Pilot:
+    """Alternate between the joint mode of coefficients and effects, and moment updates of the rest."""
+    family, p, sizes = design.family, cells.X.shape[1], np.diff(cells.bounds)
+    D = sparse.hstack([sparse.csr_array(cells.X), cells.Z], format="csr")
+    start = family.link(family.starting_mean(cells.total / cells.n, np.ones_like(cells.n)))
+    mode, eta = np.zeros(D.shape[1]), start
+    variances, noise = np.ones(len(sizes)), 1.0
+    for iteration in range(30):
+        slope, residual = family.standardize(cells.total, cells.n, eta)
+        weight = use_data * slope**2 / noise
+        information = D.T @ (D * weight[:, None]).tocsr()
+        precision = np.repeat(1 / variances, sizes)
+        prior = sparse.block_diag([prior_rows.T @ prior_rows, sparse.diags_array(precision)])
+        factor = splu((information + prior).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+        target = D.T @ (weight * (eta - cells.offset + residual / slope))
+        target[:p] += prior_rows.T @ prior_centre
+        mode = factor.solve(target)
+        change = D @ mode + cells.offset - eta
+        eta = eta + (change if family.name == "gaussian" else change.clip(-2, 2))
+
+        own = information.diagonal()[p:]
+        learnt = np.add.reduceat(own / (own + precision), cells.bounds[:-1])
+        # Half an effect of variance 1/2 joins each column, to keep its variance off zero.
+        updated = (np.add.reduceat(mode[p:] ** 2, cells.bounds[:-1]) + 0.25) / (learnt + 0.5)
+        moved, variances = np.abs(np.log(updated / variances)).max(), updated
+        if family.name == "gaussian":
+            squares = cells.within + (cells.total / cells.n - eta) ** 2 @ cells.n
+            updated_noise = max(squares, 1e-12) / max(len(design.y) - learnt.sum() - p, 1)
+            moved, noise = max(moved, abs(np.log(updated_noise / noise))), updated_noise
+        elif isinstance(family, NegativeBinomial) and design.y.any():
+            shape = family.refitted(design.y, eta[cells.of_row], design.weights).shape
+            family = NegativeBinomial(min(shape, 10))  # the prior allows little more
+        if iteration and max(moved, np.abs(change).max()) < 0.05:
+            break
+
+    cov = factor.solve(np.eye(len(mode), p))
+    root = np.linalg.cholesky((cov[:p] + cov[:p].T) / 2)
+    own, earlier = _one_column_at_a_time(information[p:, p:].tocsr(), precision, cells.bounds)
+    total = earlier + sparse.diags_array(own + precision)
+    follows_beta = np.linalg.solve(root, cov[p:].T).T
+    return Pilot(mode[:p], root, own, total @ mode[p:], -(total @ follows_beta), earlier)
+
+
+def _one_column_at_a_time(
+    information: sparse.csr_array, precision: Array, bounds: Array
+) -> tuple[Array, sparse.csr_array]:
+    """What the data say about each column of effects, given the earlier ones but not the later."""
+    own, earlier = np.zeros(len(precision)), []
+    for start, end in zip(bounds[-2::-1], bounds[:0:-1], strict=True):
+        own[start:end] = np.maximum(information.diagonal()[start:end], 0)
+        cross = information[start:end, :start]
+        absorbed = cross.T @ (cross / (own + precision)[start:end, None])
+        information = (information[:start, :start] - absorbed).tocsr()
+        cross.resize((end - start, len(precision)))
+        earlier.append(cross)
+    return own, sparse.vstack(earlier[::-1], format="csr")

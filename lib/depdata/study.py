@@ -1,0 +1,83 @@
+"""Run a simulation study: many replicates, each with its own random numbers."""
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .common import check_count, is_watched
+
+
+def run_study(
+    replicate: Callable[..., Any],
+    n_replicates: int,
+    *,
+    seed: int,
+    settings: Mapping[str, Iterable[Any]] | None = None,
+    n_jobs: int = 1,
+) -> pd.DataFrame:
+    """Call `replicate(rng, **setting)` many times, and collect what it returns.
+
+    Parameters
+    ----------
+    replicate
+        Simulates and analyses one data set, and returns a dict, or a list of dicts for several
+        rows. An error stops the study: catch inside it those that you mean to count.
+    n_replicates
+        The number of replicates at each setting.
+    seed
+        A replicate's random numbers depend only on this, its number and its setting's position.
+    settings
+        Values for each keyword of `replicate`; every combination is run.
+    n_jobs
+        Processes to use, or -1 for all cores. Each takes a second or two to start.
+
+    Returns
+    -------
+    DataFrame
+        The settings, `replicate`, and the returned values.
+
+    Examples
+    --------
+    >>> import depdata as dd
+    >>> def one(rng, n):
+    ...     return {"mean": rng.normal(size=n).mean()}
+    >>> dd.run_study(one, 100, seed=1, settings={"n": [5, 50]}).shape
+    (200, 3)
+    """
+    from joblib import Parallel, delayed
+    from tqdm.auto import tqdm
+
+    check_count("n_replicates", n_replicates)
+    check_count("seed", seed, 0)
+    settings = settings or {}
+    grid = [
+        dict(zip(settings, values, strict=True)) for values in itertools.product(*settings.values())
+    ]
+    tasks = (
+        delayed(_one)(replicate, setting, seed, position, number)
+        for position, setting in enumerate(grid)
+        for number in range(n_replicates)
+    )
+    results = Parallel(n_jobs=n_jobs, return_as="generator")(tasks)
+    shown = tqdm(results, total=len(grid) * n_replicates, leave=False, disable=not is_watched())
+    return pd.DataFrame([row for rows in shown for row in rows])
+
+
+def _one(
+    replicate: Callable[..., Any], setting: dict[str, Any], seed: int, position: int, number: int
+) -> list[dict[str, Any]]:
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(position, number)))
+    try:
+        result = replicate(rng, **setting)
+    except Exception as error:
+        error.add_note(f"In replicate {number} of the setting {setting}.")
+        raise
+    rows = result if isinstance(result, list) else [result]
+    if not all(isinstance(row, Mapping | pd.Series) for row in rows):
+        raise ValueError(
+            f"replicate must return a dict or a list of dicts, not {type(result).__name__}."
+        )
+    return [{**setting, "replicate": number, **row} for row in rows]
