@@ -51,7 +51,9 @@ sphinx:
     math_numfig: false # equations are cited on their own page only
     autodoc_typehints: none # the docstrings give the types
     autodoc_member_order: bysource
-    napoleon_use_ivar: true
+    default_role: literal
+    napoleon_custom_sections: [[Attributes, params_style]]
+    napoleon_use_param: false
     napoleon_use_rtype: false
     toc_object_entries_show_parents: hide
     nb_code_prompt_show: Show the code

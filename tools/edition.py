@@ -10,9 +10,9 @@ from typing import Any
 import yaml
 from nbformat import NotebookNode
 
-from .book import Book, Page, read
+from .book import Book, Page
 from .exercises import choose_exercises, exercises
-from .generated import fill_in
+from .generated import full_text
 from .links import relink
 from .pairs import caption, markdown_cells, read_stored, tags, to_json
 from .plain import notebook_file, plain_cells
@@ -50,7 +50,7 @@ class Edition:
     def source(self, page: Page) -> Files:
         if page.is_paired:
             return {f"{page.docname}.ipynb": to_json(self._notebook(page))}
-        return {f"{page.docname}.md": self._unlink(fill_in(self.book, read(page.md)), page)}
+        return {f"{page.docname}.md": self._unlink(full_text(self.book, page), page)}
 
     def download(self, page: Page) -> str:
         return notebook_file(self.book, plain_cells(self.book, page, self._notebook(page).cells))

@@ -3,10 +3,12 @@
 import re
 
 import pybtex.database
+from markdown_it.token import Token
 from pybtex.exceptions import PybtexError
 from pybtex.style.formatting.plain import Style
 
-from .book import Book, BookError, read
+from . import myst
+from .book import Book, BookError, Page, read
 from .exercises import exercises
 
 MARKER = re.compile(r"^<!-- generated: (references|exercises) -->$", re.MULTILINE)
@@ -33,7 +35,17 @@ def exercise_table(book: Book) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def fill_in(book: Book, text: str) -> str:
-    """Replace each `<!-- generated: NAME -->` line."""
+def with_includes(page: Page) -> str:
+    """The page's text, with each `{include}` replaced by the file that it names."""
+
+    def replace(token: Token) -> str | None:
+        found = myst.directive(token)
+        return read(page.md.parent / found.title) if found and found.name == "include" else None
+
+    return myst.rewrite(read(page.md), replace)
+
+
+def full_text(book: Book, page: Page) -> str:
+    """The page's text, with its includes and each `<!-- generated: NAME -->` line filled in."""
     generators = {"references": bibliography, "exercises": exercise_table}
-    return MARKER.sub(lambda match: generators[match[1]](book), text)
+    return MARKER.sub(lambda match: generators[match[1]](book), with_includes(page))

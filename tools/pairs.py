@@ -102,11 +102,19 @@ def copy_statement(page: Page, exercise: Exercise) -> None:
     text = read(page.md)
     notebook = myst_to_notebook(text, add_source_map=True)
     for cell, line in zip(notebook.cells, notebook.metadata.source_map, strict=True):
-        if "statement" in tags(cell):
-            lines = text.splitlines(keepends=True)
-            rest = "".join(lines[line:]).replace(cell.source, exercise.copy, 1)
-            write(page.md, "".join(lines[:line]) + rest)
-            return
+        if "statement" not in tags(cell):
+            continue
+        edited = cell.metadata.get("copied") not in (None, digest(cell.source))
+        if edited and cell.source != exercise.copy:
+            raise BookError(
+                f"{page.docname}.md: the copy of the statement has been edited. Make that edit in "
+                f'{exercise.chapter.docname}.md, then delete "copied" from the line above the copy.'
+            )
+        lines = text.splitlines(keepends=True)
+        marker = f"+++ {json.dumps({'copied': digest(exercise.copy), 'tags': tags(cell)})}\n"
+        rest = "".join(lines[line:]).replace(cell.source, exercise.copy, 1)
+        write(page.md, "".join([*lines[: line - 1], marker, rest]))
+        return
     raise BookError(f"{page.docname}.md needs a cell tagged `statement`: see docs/writing.md.")
 
 
@@ -135,3 +143,6 @@ def store(page: Page, notebook: NotebookNode) -> None:
     notebook.metadata.pop("widgets", None)
     fingerprints(notebook)["text"] = text_fingerprint(notebook)
     write(page.ipynb, to_json(notebook))
+    # Jupytext may refuse to open a pair whose .ipynb is the newer half.
+    if page.md.stat().st_mtime < page.ipynb.stat().st_mtime:
+        page.md.touch()

@@ -6,9 +6,10 @@ from filelock import FileLock
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from . import myst
-from .book import Book, Page, read
+from .book import Book, Page
 from .browser import PHONE_WIDTH, chromium, serve, visit
 from .edition import Edition, Files
+from .generated import with_includes
 from .pairs import to_json
 from .refresh import refresh
 from .site import run_sphinx
@@ -38,7 +39,7 @@ def preview(book: Book, pages: list[Page], *, phone: bool, dark: bool) -> None:
 def _outline(book: Book, page: Page) -> Files:
     """Just the page's headings: enough to check links to it, and quick to build."""
     written = page.md.exists()
-    found = myst.headings(read(page.md)) if written else [(1, page.name)]
+    found = myst.headings(with_includes(page)) if written else [(1, page.name)]
     text = "\n\n".join(f"{'#' * level} {title}" for level, title in found)
     if page.is_paired or (not written and (page.is_solution or page in book.chapters)):
         return {f"{page.docname}.ipynb": to_json(new_notebook(cells=[new_markdown_cell(text)]))}

@@ -9,6 +9,7 @@ from filelock import FileLock
 from . import myst
 from .book import Book, BookError, read, write
 from .edition import Edition, Files
+from .generated import with_includes
 from .pairs import digest
 from .refresh import refresh
 
@@ -81,6 +82,6 @@ def remove(folder: Path) -> None:
 
 def _structure(edition: Edition, files: Files) -> str:
     """A fingerprint of the settings and of everything that a link can point at."""
-    headings = [myst.headings(read(page.md)) for page in edition.pages]
+    headings = [myst.headings(with_includes(page)) for page in edition.pages]
     shared = [files.get(name) for name in ("_config.yml", "_toc.yml", "docs/references.md")]
     return digest([sorted(files), headings, shared])

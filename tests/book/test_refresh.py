@@ -78,6 +78,14 @@ def test_edits_in_both_halves_are_left_alone(book, birds, rerun):
     assert snapshot(book.root) == before
 
 
+def test_edit_to_the_copy_of_a_statement_is_not_overwritten(book):
+    wrens = page(book, "wrens")
+    edit(wrens.md, "Count the wrens.", "Count them twice.")
+    with pytest.raises(BookError, match="Make that edit in chapters/birds.md"):
+        sync(book)
+    assert "Count them twice." in read(wrens.md)
+
+
 def test_code_saved_in_jupyterlab_with_stale_outputs_is_run(book, birds):
     def change(notebook):
         pairs.code_cells(notebook)[0].source = "total = 5\ntotal * 111"
