@@ -27,6 +27,7 @@ class Autoregressive(Independence):
             steps = real / real.min()
             on_grid = real.min() % 2 == 1 and (steps == np.round(steps)).all() and steps.mean() < 20
             self.unit, self.lowest = (real.min(), -HIGHEST) if on_grid else (np.median(real), 0.0)
+        self.weights = [block.root_weights**2 for block in blocks]
         self.has_pairs, self.started = len(real) > 0, False
         # With equal spacing, one number stands for all of a block's gaps.
         self.gaps = [np.where(gap > 0, gap / self.unit, 1.0) for gap in gaps]
@@ -38,7 +39,7 @@ class Autoregressive(Independence):
         residuals = list(residuals)
         if not self.started:
             neighbours = sum(np.vdot(r[1:], r[:-1]) for r in residuals)
-            count = sum(b.present[1:].sum() for b in self.blocks)
+            count = sum(np.vdot(w[1:], w[:-1]) for w in self.weights)
             self.alpha = np.clip(neighbours / count, 0.95 * self.lowest or 0.05, 0.95)
             self.started = True
         # Newton's method inside a shrinking bracket. Its last small step needs no check, because
@@ -59,11 +60,11 @@ class Autoregressive(Independence):
     def _loss_derivatives(self, alpha: float, residuals: list[Array]) -> Array:
         """Two derivatives of the sum of (z - alpha ** lag) ** 2 / 2 over pairs."""
         total = np.zeros(2)
-        for block, gaps, r in zip(self.blocks, self.gaps, residuals, strict=True):
-            present, copies = block.present, 1
-            if gaps.shape[1] == 1 and present.all():
-                present, copies = present[:, :1], present.shape[1]
-            total += copies * _lag_moments(1.0 * present, alpha ** (2 * gaps), 2 * gaps) / 2
+        for weights, gaps, r in zip(self.weights, self.gaps, residuals, strict=True):
+            copies = 1
+            if gaps.shape[1] == 1 and (weights == weights[:, :1]).all():
+                weights, copies = weights[:, :1], weights.shape[1]
+            total += copies * _lag_moments(weights, alpha ** (2 * gaps), 2 * gaps) / 2
             total -= _lag_moments(r, alpha**gaps, gaps)
         return np.array([total[0] / alpha, (total[1] - total[0]) / alpha**2])
 

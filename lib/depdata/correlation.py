@@ -1,7 +1,8 @@
 """Working correlations R(alpha): how each estimates alpha, and how it applies R^(-1/2).
 
 `update` takes, for each block, the Pearson residuals over the square root of the scale, so that
-products of two of them are the z of the book. `whiten` multiplies each cluster's rows by a matrix
+products of two of them are the z of the book. Each comes times its weight, because a pair counts by
+the product of its weights, as in geepack. `whiten` multiplies each cluster's rows by a matrix
 W with W'W = R^(-1), which turns generalized least squares into ordinary least squares.
 """
 
@@ -58,7 +59,7 @@ class Exchangeable(Independence):
         super().__init__(blocks)
         self.sizes = [block.present.sum(axis=0) for block in blocks]
         self.largest = max(sizes.max() for sizes in self.sizes)
-        self.pairs = sum(_sum_over_pairs(1.0 * block.present) for block in blocks)
+        self.pairs = sum(_sum_over_pairs(block.root_weights**2) for block in blocks)
         self.usable = 0.0
 
     def update(self, residuals: Iterable[Array]) -> None:
@@ -96,7 +97,7 @@ class Unstructured(Independence):
         # Padding goes to an extra occasion, uncorrelated with the rest.
         self.visits = [np.where(b.present, occasions.codes[b.rows], size) for b in blocks]
         self.patterns = [_distinct_columns(visits) for visits in self.visits]
-        self.pairs = self._cross_products(block.present for block in blocks)
+        self.pairs = self._cross_products(block.root_weights**2 for block in blocks)
         self.roots: list[Array] = []
 
     def _cross_products(self, values: Iterable[Array]) -> Array:

@@ -33,14 +33,6 @@ def _standardize(block: Block, family: Family, eta: Array) -> tuple[Array, Array
     return slope * block.root_weights, residual * block.root_weights
 
 
-def _unweighted(
-    blocks: list[Block], standardized: list[tuple[Array, Array]], scale: float
-) -> Iterator[Array]:
-    """Pearson residuals over the root of the scale. As in geepack, weights do not enter alpha."""
-    for block, (_, residual) in zip(blocks, standardized, strict=True):
-        yield residual / (np.sqrt(scale or 1) * block.root_weights + ~block.present)
-
-
 def _whitened(working: Independence, standardized: list[tuple[Array, Array]]) -> Iterator[Array]:
     """For each block, R^(-1/2) A^(-1/2) applied to the columns of D and, last, to y - mu."""
     for b, (block, (slope, residual)) in enumerate(zip(working.blocks, standardized, strict=True)):
@@ -79,7 +71,10 @@ def solve(
                 "no variation to model. Check that the response is not among the predictors."
             )
         alpha_before = working.alpha
-        working.update(_unweighted(blocks, standardized, scale))
+        working.update(
+            r * (block.root_weights / np.sqrt(scale or 1))
+            for block, (_, r) in zip(blocks, standardized, strict=True)
+        )
         bread, score = _normal_equations(_whitened(working, standardized))
         try:
             step = np.linalg.solve(bread, score)

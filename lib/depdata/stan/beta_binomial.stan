@@ -7,7 +7,9 @@ data {
 }
 parameters {
   real<lower=0, upper=1> mu;
-  real<lower=0, upper=1> spread;  // the SD of the p_i, as a share of the largest possible
+  // The SD of the p_i, as a share of the largest possible. Its floor keeps rho below 10^10,
+  // past which the likelihood is lost to rounding.
+  real<lower=1e-5, upper=1> spread;
 }
 transformed parameters {
   real rho = 1 / square(spread) - 1;
@@ -18,7 +20,7 @@ model {
   y ~ beta_binomial(n, rho * mu, rho * (1 - mu));  // with the p_i integrated out
 }
 generated quantities {
-  vector[m] p;                    // drawn from its beta posterior, given mu and rho
+  vector[m] p;  // drawn from its beta posterior, given mu and rho
   for (i in 1:m) {
     p[i] = beta_rng(rho * mu + y[i], rho * (1 - mu) + n[i] - y[i]);
   }
