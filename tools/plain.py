@@ -63,7 +63,7 @@ def notebook_file(book: Book, cells: list[NotebookNode]) -> str:
     install = (
         f"Install it with `pip install git+{book.repository.url}`."
         if book.repository
-        else "To install it, run `pip install .` in a copy of the book's repository."
+        else "Install it with pip, from the book's repository or from your instructor's wheel."
     )
     note = (
         f"From *{book.config['title']}*. The code needs the book's library, `depdata`. {install} "
