@@ -1,5 +1,6 @@
 """Exercise statements, read from the chapters that hold them."""
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -51,12 +52,16 @@ class Exercise:
         )
 
 
+@functools.cache
+def _statements(text: str) -> list[myst.Directive]:
+    return [d for d in map(myst.directive, myst.PARSER.parse(text)) if d and d.name == "exercise"]
+
+
 def exercises(book: Book) -> dict[str, Exercise]:
     """Every exercise by its label, in the book's order."""
     found: dict[str, Exercise] = {}
     for number, chapter in enumerate(book.chapters, 1):
-        tokens = myst.PARSER.parse(read(chapter.md)) if chapter.md.exists() else []
-        sources = [d for d in map(myst.directive, tokens) if d and d.name == "exercise"]
+        sources = _statements(read(chapter.md)) if chapter.md.exists() else []
         for position, source in enumerate(sources, 1):
             label = source.options.get("label", "")
             if not label or label in found:

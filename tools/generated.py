@@ -4,6 +4,7 @@ import re
 
 import pybtex.database
 from markdown_it.token import Token
+from pybtex.backends.markdown import Backend
 from pybtex.exceptions import PybtexError
 from pybtex.style.formatting.plain import Style
 
@@ -23,7 +24,7 @@ def bibliography(book: Book) -> str:
     except PybtexError as error:
         raise BookError(f"references.bib: {error}") from error
     return "\n\n".join(
-        f"({entry.key})=\n{' '.join(entry.text.render_as('markdown').split())}" for entry in entries
+        f"({entry.key})=\n{' '.join(entry.text.render(Backend()).split())}" for entry in entries
     )
 
 

@@ -82,8 +82,8 @@ def adopt_notebook_edits(page: Page) -> None:
     if not stored.cells:
         return
     agreed = fingerprints(stored).get("text")
-    in_ipynb, in_md = text_fingerprint(stored), text_fingerprint(source)
-    if in_ipynb in (agreed, in_md):
+    in_ipynb = text_fingerprint(stored)
+    if in_ipynb == agreed or in_ipynb == (in_md := text_fingerprint(source)):
         return
     if in_md != agreed:
         raise BookError(
