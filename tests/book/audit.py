@@ -10,7 +10,8 @@ from tools.browser import PHONE_WIDTH, visit
 FAULTS = r"""() => {
   const all = (selector) => [...document.querySelectorAll(selector)];
   const prose = (document.querySelector("article") ?? document.body).cloneNode(true);
-  prose.querySelectorAll("pre, code, .sig, script, style, mjx-container").forEach((e) => e.remove());
+  prose.querySelectorAll("pre, code, .sig, script, style, mjx-container")
+    .forEach((e) => e.remove());
   const raw = /.{0,20}(\\[a-zA-Z(\[]|\$(?!\d)|:::|\{[a-z]+\}|\*\*).{0,20}/g;
   return [
     // MathJax shows an unknown macro in red, and does not call it an error.
