@@ -17,11 +17,12 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from filelock import FileLock
+
 from depdata import __main__ as commands
 from depdata import datasets, programs, toolchain
 from depdata.programs import compiled
 from depdata.toolchain import StanError, find_cmdstan
-from filelock import FileLock
 
 ARCHIVE = "cmdstan-2.39.0-0.tar.bz2"
 FAKE_CMDSTAN = {

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from .bayes_fit import BayesFit, draw_labels, in_user_units
+from .blocks import make_blocks
 from .cells import Cells, merge_rows
 from .common import Array
 from .design import Design, build_design
+from .estimating import solve_glm
 from .families import find_family
 from .mixed_fit import require_random_terms
 from .priors import Priors, as_priors, coefficient_prior
@@ -76,8 +78,9 @@ def bayes_glmm(
     require_random_terms(design)
     # Coarse groupings go first, so that finer ones are measured from them.
     order = np.argsort([len(term.grouping.levels) for term in design.effects], kind="stable")
-    stacked = _reordered(design, order)
-    _check_response(design)
+    stacked = replace(design, effects=[design.effects[t] for t in order])
+    if family == "gaussian":  # This refuses an exact fit, which would leave no proper posterior.
+        solve_glm(design, make_blocks(design), tol=1e-2)
     cells = merge_rows(stacked)
     _check_size(design, cells, chains * num_save)
     prior_rows, prior_centre = coefficient_prior(design, priors, cells.unit)
@@ -122,25 +125,10 @@ def bayes_glmm(
     )
 
 
-def _reordered(design: Design, order: Array) -> Design:
-    return replace(design, effects=[design.effects[t] for t in order])
-
-
-def _check_response(design: Design) -> None:
-    if design.family.name != "gaussian":
-        return
-    y, X = design.y - design.rows.offset, design.rows.X @ design.basis
-    if np.ptp(y) == 0 or np.abs(y - X @ (X.T @ y) / len(y)).max() <= 1e-13 * np.abs(y).max():
-        raise ValueError(
-            f"The predictors fit {design.response!r} exactly, or it is constant, so there is no "
-            "variation to model. Check that the response is not among the predictors."
-        )
-
-
 def _check_size(design: Design, cells: Cells, n_draws: int) -> None:
     if design.family.name != "gaussian" and max(cells.total.max(), cells.n.sum()) > LARGEST_COUNT:
         raise ValueError(
-            f"The counts in {design.response!r} are past Stan's limit of {LARGEST_COUNT:,}. Use glmm."
+            f"The counts in {design.response!r} pass Stan's limit of {LARGEST_COUNT:,}. Use glmm."
         )
     if n_draws * (n_effects := cells.Z.shape[1]) > MAX_SAVED_VALUES:
         raise ValueError(

@@ -158,8 +158,10 @@ def as_response(column: pd.Series, family: Family) -> tuple[Array, str | None]:
     if types.infer_dtype(column.dropna() if column.dtype == object else column) == "boolean":
         return as_numbers(column), "True"
     if types.is_numeric_dtype(_with_natural_type(column).dtype):
-        return as_numbers(column), None
+        return as_numbers(column), "1"
     labels = without_unused(as_labels(column))
+    if labels.categories.dtype.kind in "iuf":
+        return as_numbers(column), "1"
     folded = [str(level).strip().casefold() for level in labels.categories]
     if len(folded) == 2 or (len(folded) == 1 and folded[0] in YES | NO):
         success = [level in YES for level in folded]

@@ -42,4 +42,5 @@ def tail_area(level: float) -> float:
 
 def is_watched() -> bool:
     """Whether a person is likely to see a progress bar: in a terminal, or in Jupyter."""
-    return sys.stderr.isatty() or "ipykernel" in sys.modules
+    ipython = sys.modules.get("IPython")
+    return sys.stderr.isatty() or hasattr(ipython and ipython.get_ipython(), "kernel")

@@ -90,9 +90,9 @@ class Unstructured(Independence):
         pairs = sum(block.y.size * len(block.y) for block in blocks)
         if size > MAX_OCCASIONS or pairs > MAX_PAIRS:
             raise ValueError(
-                f"Column {time_name!r} has {size} distinct occasions. The limit for an unstructured "
-                f"correlation is {MAX_OCCASIONS} occasions and {MAX_PAIRS:,} pairs of rows. "
-                "Group the times into visits, or use correlation='ar1' or 'exchangeable'."
+                f"Column {time_name!r} has {size} distinct occasions. The limit for an "
+                f"unstructured correlation is {MAX_OCCASIONS} occasions and {MAX_PAIRS:,} pairs "
+                "of rows. Group the times into visits, or use correlation='ar1' or 'exchangeable'."
             )
         # Padding goes to an extra occasion, uncorrelated with the rest.
         self.visits = [np.where(b.present, occasions.codes[b.rows], size) for b in blocks]

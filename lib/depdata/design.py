@@ -11,22 +11,10 @@ from . import columns
 from .common import Array, listing
 from .families import Family
 from .formula import ModelFormula, Terms, parse
+from .grouping import Grouping, known_clusters, make_grouping
 from .matrices import MAX_COLUMNS, Matrix, build_matrix, orthonormal_basis
 
 Values = Any  # a float array with NaN for missing values, or a pandas Categorical
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """The cluster of each row, as a position in `levels`."""
-
-    columns: tuple[str, ...]
-    codes: Array
-    levels: pd.Index
-
-    @property
-    def name(self) -> str:
-        return ":".join(self.columns)
 
 
 @dataclass(frozen=True)
@@ -90,11 +78,12 @@ class Design:
         read: dict[str, Values] = {}
         for name in dict.fromkeys(name for part in terms for name in part.columns):
             column, known = columns.find_column(data, name), self.levels.get(name)
-            is_number = known is None
             read[name] = (
-                columns.as_numbers(column) if is_number else columns.as_known_labels(column, known)
+                columns.as_numbers(column)
+                if known is None
+                else columns.as_known_labels(column, known)
             )
-        groups = [_known_clusters(data, term.grouping) for term in self.effects if clusters]
+        groups = [known_clusters(data, term.grouping) for term in self.effects if clusters]
         kept = _complete([*read.values(), *groups], len(data))
         frame = _frame({name: values[kept] for name, values in read.items()}, kept.sum())
         fixed = build_matrix(self.fixed.spec, frame)
@@ -129,7 +118,7 @@ def build_design(
     amounts = {name: _read_amounts(data, name) for name in (trials, weights) if name is not None}
     times = {} if time is None else {time: _read_time(data, time)}
 
-    used = [(response_name, y)]
+    used: list[tuple[str, Values]] = [(response_name, y)]
     used += [item for read in (predictors, ids, amounts, times) for item in read.items()]
     kept = _complete([values for _, values in used], len(data))
     for values in amounts.values():
@@ -155,7 +144,9 @@ def build_design(
 
     frame = _frame(predictors, n_rows)
     fixed = build_matrix(model.fixed.formula, frame)
-    groupings = {g: _grouping(g, [keep(ids[c]) for c in g]) for g in dict.fromkeys(group_columns)}
+    groupings = {
+        g: make_grouping(g, [keep(ids[c]) for c in g]) for g in dict.fromkeys(group_columns)
+    }
     effects = []
     for term in model.random if cluster is None else ():
         Z = build_matrix(term.effects.formula, frame)
@@ -168,7 +159,7 @@ def build_design(
         family=family,
         rows=Rows(data.index, kept, fixed.values, fixed.offset, Zs, codes),
         y=y,
-        success=success,
+        success=success if n is None else None,
         trials=ones if n is None else n,
         weights=ones if weights is None else keep(amounts[weights]).copy(),
         time=None if time is None else keep(times[time]).copy(),
@@ -257,40 +248,6 @@ def _inner(expression: str) -> list[str]:
     """The column in C(column, ...)."""
     function, _, arguments = expression.partition("(")
     return [arguments.split(",")[0].strip("`)")] if function in ("C", "factor") else []
-
-
-def _combined(parts: list[pd.Categorical]) -> pd.Categorical:
-    """One label for each combination of labels that occurs."""
-    labels = parts[0]
-    for part in parts[1:]:
-        width = len(part.categories)
-        pairs = labels.codes.astype(np.int64) * width + part.codes
-        found = pd.Categorical(np.where(labels.isna() | part.isna(), np.nan, pairs))
-        first, second = np.divmod(found.categories.to_numpy(dtype=np.int64), width)
-        names = [
-            f"{a}:{b}"
-            for a, b in zip(labels.categories[first], part.categories[second], strict=True)
-        ]
-        labels = found.rename_categories(names)
-    return labels
-
-
-def _grouping(names: tuple[str, ...], parts: list[pd.Categorical]) -> Grouping:
-    labels = _combined(parts)
-    grouping = Grouping(names, labels.codes.astype(np.intp), labels.categories)
-    if len(grouping.levels) < 2:
-        raise ValueError(
-            f"Column {grouping.name!r} puts every row in a single cluster. Variation between "
-            "clusters needs at least two: check that this is the right column."
-        )
-    return grouping
-
-
-def _known_clusters(data: pd.DataFrame, grouping: Grouping) -> pd.Categorical:
-    parts = [columns.as_labels(columns.find_column(data, name)) for name in grouping.columns]
-    labels = pd.Series(_combined(parts), name=grouping.name)
-    remedy = " For a new cluster, use kind='marginal' or kind='typical'."
-    return columns.as_known_labels(labels, grouping.levels, remedy)
 
 
 def _check_distinct(effects: list[Effects]) -> None:

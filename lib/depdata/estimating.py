@@ -81,7 +81,7 @@ def solve(
         except np.linalg.LinAlgError:
             return None
 
-        size = np.linalg.norm(step)
+        size = float(np.sqrt(step @ step))
         unit = np.sqrt(scale) + 1e-14 / tol * np.abs(theta).max() if is_gaussian else 1
         alpha_settled = np.abs(working.alpha - alpha_before).max() < 100 * tol
         if size < tol * unit and alpha_settled:

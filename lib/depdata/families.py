@@ -210,7 +210,7 @@ class NegativeBinomial(Counts):
         from scipy.optimize import brentq
 
         def score(log_shape: float) -> float:
-            return weights @ NegativeBinomial(np.exp(log_shape)).shape_score(y, eta)
+            return float(weights @ NegativeBinomial(np.exp(log_shape)).shape_score(y, eta))
 
         largest, here = np.log(self.largest_shape(y)), np.log(self.shape)
         direction = 1 if score(here) > 0 else -1

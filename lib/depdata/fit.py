@@ -145,7 +145,8 @@ class WaldTest:
 
     def __repr__(self) -> str:
         reference = "" if np.isinf(self.df_denominator) else f" and {self.df_denominator:.1f}"
-        return f"Wald statistic {self.statistic:.2f} on {self.df}{reference} df: P = {self.p_value:.3g}"
+        statistic = f"Wald statistic {self.statistic:.2f}"
+        return f"{statistic} on {self.df}{reference} df: P = {self.p_value:.3g}"
 
 
 def wald_table(
@@ -212,7 +213,7 @@ class WaldFit(Fit):
         estimate, cov = rows @ self._theta, rows @ self._cov_theta @ rows.T
         if df <= 0 or np.linalg.matrix_rank(cov, rtol=1e-12) < q:
             raise ValueError(
-                f"{self.n_clusters} clusters are too few to test {q} coefficients jointly. Test fewer."
+                f"{self.n_clusters} clusters are too few to test {q} coefficients jointly."
             )
         statistic = float(estimate @ np.linalg.solve(cov, estimate))
         if np.isinf(df):

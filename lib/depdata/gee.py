@@ -53,7 +53,8 @@ def gee(
     weights
         The column of weights, which divide the working variances. Use inverse-probability
         weights with `correlation="independence"`: other structures mix one row's weight into
-        another's residual. Rows of weight zero are dropped.
+        another's residual. Rows of weight zero are dropped. As in geepack, naive errors read the
+        weights as frequencies; the sandwiches do not depend on their overall size.
     se
         `"corrected"` (Kauermann and Carroll's sandwich, with a t reference), `"robust"` (the
         plain sandwich) or `"naive"` (trusts the working covariance).

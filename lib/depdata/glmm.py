@@ -68,12 +68,12 @@ def _check_random_part(design: Design) -> None:
     if len(design.groupings) > 1:
         raise ValueError(
             f"glmm takes one grouping factor, but the formula has "
-            f"{listing(g.name for g in design.groupings)}. Use bayes_glmm for nested or crossed ones."
+            f"{listing(g.name for g in design.groupings)}. Use bayes_glmm for several."
         )
     names = [name for term in design.effects for name in term.names]
     if len(names) > MAX_EFFECTS:
         raise ValueError(
-            f"The limit for glmm is {MAX_EFFECTS} random effects, but the formula has {len(names)}: "
+            f"The limit for glmm is {MAX_EFFECTS} random effects, but the formula has "
             f"{listing(names)}. Use bayes_glmm for more."
         )
     grouping = design.groupings[0]

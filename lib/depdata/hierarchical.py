@@ -140,7 +140,7 @@ def fit_beta(
     Returns
     -------
     Draws
-        `p` (a column for each unit in `labels["p"]`, which follows the index of `y`), `mu` and `rho`.
+        `p` (a column for each unit in `labels["p"]`, from the index of `y`), `mu` and `rho`.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""Find a mixed model's maximum likelihood estimates: where to start, how many nodes, when to stop."""
+"""Maximize a mixed model's likelihood: where to start, how many nodes, when to stop."""
 
 from dataclasses import dataclass, replace
 
@@ -17,11 +17,12 @@ from .random_part import RandomPart
 
 # Nodes for each effect, tried in turn, by the number of effects.
 LADDERS = {
-    1: (7, 11, 17, 27, 41, 65, 101, 151, 201),
-    2: (5, 7, 11, 17, 27, 41, 65),
-    3: (3, 5, 7, 11, 15, 21),
+    1: (7, 11, 17, 27, 41, 65, 101, 161, 241, 301),
+    2: (5, 7, 11, 17, 27, 41, 65, 101, 151),
+    3: (3, 5, 7, 11, 15, 21, 29),
 }
-MAX_NODES, MAX_GRID, MAX_CELLS = 201, 10_000, 30_000_000
+MAX_NODES, MAX_GRID, MAX_CELLS = 301, 25_000, 30_000_000
+TRUSTED_NODES = 60
 # How far, in standard errors, the estimates may move on the last rung used, and on the top one.
 SETTLED, SETTLED_AT_TOP = {1: 1e-3, 2: 1e-2, 3: 2e-2}, 0.1
 LARGEST_BINARY_SD = 25
@@ -48,7 +49,7 @@ def fit_gaussian(design: Design, reml: bool, max_iter: int) -> Estimates:
     likelihood = GaussianLikelihood(design, blocks, random, start, reml)
     if not likelihood.leaves_residuals():
         raise ValueError(
-            f"Within each {design.groupings[0].name!r}, the model fits {design.response!r} exactly, "
+            f"In each {design.groupings[0].name!r}, the model fits {design.response!r} exactly, "
             "so the random effects cannot be told from the residual error. It needs more rows in a "
             "cluster than random effects, and a response that varies within clusters."
         )
@@ -77,8 +78,9 @@ def fit_discrete(design: Design, nodes: int | None, max_iter: int) -> Estimates:
     glm, random = solve_glm(design, blocks, tol=5e-2), RandomPart(design, blocks)
     assert isinstance(design.family, Discrete)
     likelihood = Likelihood(design.family, blocks, random)
-    best = _climb(design, likelihood, _start(glm, random), ladder, max_iter)
-    if best is None:
+    try:
+        best = _climb(design, likelihood, _start(glm, random), ladder, max_iter)
+    except _NotOverdispersed:
         poisson = fit_discrete(replace(design, family=Poisson()), nodes, max_iter)
         return replace(poisson, family=NegativeBinomial(np.inf))
     p = len(glm.theta)
@@ -115,50 +117,62 @@ def _start(glm: Solution, random: RandomPart) -> Array:
 
 
 class _NotOverdispersed(Exception):
-    """Raised inside the search when the negative binomial turns into the Poisson."""
+    """The negative binomial's shape is running off to infinity, where the model is Poisson."""
 
 
-def _climb(
-    design: Design, likelihood: Likelihood, x: Array, ladder: list[int], max_iter: int
-) -> Maximum | None:
-    """Add nodes until the estimates stop moving. None if the shape runs off to infinity."""
-    has_shape = isinstance(design.family, NegativeBinomial)
+def _bounded(design: Design, likelihood: Likelihood) -> Objective:
+    """The likelihood, made to end a search that heads for an infinite shape or SD."""
     log_largest = np.log(NegativeBinomial.largest_shape(design.y))
+    has_shape, is_binary = design.family.name == "negbin", design.family.name == "binomial"
 
-    def bounded(x: Array) -> tuple[float, Array]:
+    def objective(x: Array) -> tuple[float, Array]:
         if has_shape and not -15 < x[-1] < log_largest + 2:
-            return -np.inf, np.zeros_like(x)
+            return -np.inf, np.full_like(x, np.nan)
         value, gradient = likelihood(x)
         if has_shape and x[-1] > log_largest and gradient[-1] > 0:
             raise _NotOverdispersed
+        root, root_gradient = likelihood.unpack(x)[1], likelihood.unpack(gradient * is_binary)[1]
+        if np.abs(root).max() > LARGEST_BINARY_SD and np.vdot(root, root_gradient) > 0:
+            raise _unsettled(design, f"the random effects' SD grows past {LARGEST_BINARY_SD}")
         return value, gradient
 
-    information, moved = None, 0.0
-    try:
-        for rung in ladder:
-            likelihood.nodes = rung
-            start, first = bounded(x), information is None
-            if information is None:
-                information = likelihood.rough_information() + np.eye(len(x))
-            step = covariance(information) @ start[1]
-            moved = 0.0 if first else np.sqrt(step @ start[1])
-            still = moved < SETTLED[likelihood.random.size] or np.abs(step).max() < 1e-5
-            last = rung == ladder[-1] or (still and not first)
-            best = maximize(bounded, x, information, max_iter, start=start, confirm=last)
-            x, information = best.x, best.information
-            if last:
-                break
-    except _NotOverdispersed:
-        return None
-    largest_sd = np.abs(likelihood.unpack(x)[1]).max()
-    runaway = design.family.name == "binomial" and largest_sd > LARGEST_BINARY_SD
-    if runaway or moved > SETTLED_AT_TOP or not np.isfinite(best.value):
-        raise ConvergenceError(
-            f"The estimates did not converge: with {likelihood.nodes} nodes the random effects' SD is "
-            f"{largest_sd:.3g} and still moving. Within each {design.groupings[0].name!r}, "
-            f"{design.response!r} is close to perfectly predicted (separation). Simplify the random "
-            "effects, or use gee or bayes_glmm."
-        )
+    return objective
+
+
+def _unsettled(design: Design, symptom: str) -> ConvergenceError:
+    return ConvergenceError(
+        f"The fit did not converge: {symptom}. Within each {design.groupings[0].name!r}, "
+        f"{design.response!r} is close to perfectly predicted (separation). Simplify the random "
+        "effects, or use gee or bayes_glmm."
+    )
+
+
+def _climb(
+    design: Design, likelihood: Likelihood, first_x: Array, ladder: list[int], max_iter: int
+) -> Maximum:
+    """Add nodes until the estimates stop moving."""
+    f, best = _bounded(design, likelihood), None
+    for likelihood.nodes in ladder:
+        last = likelihood.nodes == ladder[-1]
+        try:
+            if best is None:
+                x, start = first_x, f(first_x)
+                information, moved = likelihood.rough_information() + np.eye(len(x)), 0.0
+            else:
+                x, start, information = best.x, f(best.x), best.information
+                step = covariance(information) @ start[1]
+                moved = np.sqrt(step @ start[1])
+                last |= moved < SETTLED[likelihood.random.size] or np.abs(step).max() < 1e-5
+            best = maximize(f, x, information, max_iter, start=start, confirm=last)
+        except ConvergenceError:
+            # Too few nodes can distort the likelihood badly, so start again with more.
+            if last or likelihood.nodes > TRUSTED_NODES:
+                raise
+            best = None
+        if best and last:
+            break
+    if best is None or (moved > SETTLED_AT_TOP and np.abs(step).max() >= 1e-5):
+        raise _unsettled(design, f"the estimates are still moving at {likelihood.nodes} nodes")
     return best
 
 

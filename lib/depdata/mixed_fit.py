@@ -33,7 +33,7 @@ class MixedFit(Fit):
     def _parameters(
         self, rng: np.random.Generator
     ) -> tuple[Array, list[Array], list[Array], float]:
-        """For one simulation: beta, each term's Lambda and fitted effects, and sigma or the shape."""
+        """To simulate with: beta, each term's Lambda and effects, and sigma or the shape."""
 
     def predict(
         self, newdata: pd.DataFrame | None = None, *, kind: str, level: float = 0.95

@@ -1,4 +1,4 @@
-"""Maximize a log-likelihood from its analytic gradient, and confirm that the answer is a maximum."""
+"""Maximize a log-likelihood from its analytic gradient, and confirm the maximum."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -59,6 +59,8 @@ def maximize(
     value, gradient = start or f(x)
     exact, age = False, 0
     for _ in range(max_iter):
+        if not (np.isfinite(gradient).all() and np.isfinite(information).all()):
+            break
         step = covariance(information) @ gradient
         distance = float(gradient @ step)
         settled = distance < TOLERANCE
@@ -77,8 +79,8 @@ def maximize(
         information = _updated(information, found[0] - x, gradient - found[2])
         (x, value, gradient), exact, age = found, False, age + 1
     raise ConvergenceError(
-        "The likelihood's maximum was not reached, so the fit did not converge. Simplify the random "
-        "effects, raise max_iter, or use bayes_glmm, whose priors steady weak data."
+        "The likelihood's maximum was not reached, so the fit did not converge. Simplify the "
+        "random effects, raise max_iter, or use bayes_glmm, whose priors steady weak data."
     )
 
 

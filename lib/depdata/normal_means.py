@@ -117,7 +117,7 @@ def as_observations(name: str, given: Any) -> Array:
     if isinstance(given, pd.DataFrame):
         raise ValueError(f"{name} is a DataFrame. Pass one of its columns, or an array.")
     if isinstance(given, pd.Series):
-        shape, column = given.shape, given.rename(name if given.name is None else given.name)
+        shape, column = given.shape, given.rename(name if given.name is None else str(given.name))
     else:
         try:
             array = np.asanyarray(given)

@@ -29,7 +29,7 @@ class Pilot:
 def approximate(
     design: Design, cells: Cells, prior_rows: Array, prior_centre: Array, use_data: bool
 ) -> Pilot:
-    """Alternate between the joint mode of coefficients and effects, and moment updates of the rest."""
+    """Alternate between the mode of coefficients and effects, and moment updates of the rest."""
     family, p, sizes = design.family, cells.X.shape[1], np.diff(cells.bounds)
     D = sparse.hstack([sparse.csr_array(cells.X), cells.Z], format="csr")
     start = family.link(family.starting_mean(cells.total / cells.n, np.ones_like(cells.n)))
@@ -81,6 +81,5 @@ def _one_column_at_a_time(
         cross = information[start:end, :start]
         absorbed = cross.T @ (cross / (own + precision)[start:end, None])
         information = (information[:start, :start] - absorbed).tocsr()
-        cross.resize((end - start, len(precision)))
-        earlier.append(cross)
+        earlier.append(cross @ sparse.eye_array(start, len(precision)))
     return own, sparse.vstack(earlier[::-1], format="csr")

@@ -8,7 +8,7 @@ In subscripts, i is the cluster, j the observation, k the node, and a and b inde
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy import special
@@ -44,7 +44,8 @@ class Peak:
 
 def find_peak(family: Discrete, block: Block, fixed: Array, ZL: Array, v: Array) -> Peak | None:
     """Newton's method for every cluster at once, halving any step that overshoots."""
-    step, best, reach = np.zeros_like(v), np.full(v.shape[1], np.inf), None
+    step, reach = None, None
+    S_before = distance_before = np.zeros(0)
     for _ in range(200):
         eta = fixed + np.einsum("aji,ai->ji", ZL, v)
         score, weight, weight_slope = family.derivatives(block.y, block.trials, eta)
@@ -54,13 +55,18 @@ def find_peak(family: Discrete, block: Block, fixed: Array, ZL: Array, v: Array)
         distance = (scaled**2).sum(axis=0)
         if distance.max() < 1e-14:
             return Peak(v, S, eta, score, weight, weight_slope)
-        newton, size = times(S, scaled), (gradient**2).sum(axis=0)
-        if distance.max() > 1e-4:
+        newton = times(S, scaled)
+        if distance.max() > 1e-4:  # Far from the peak, move no linear predictor by more than 4.
             reach = np.abs(ZL).max(axis=1) if reach is None else reach
             newton /= np.maximum((reach * np.abs(newton)).sum(axis=0) / 4, 1)
-        overshot = (size >= best) & (distance > 1e-10)
-        step, best = np.where(overshot, step / 2, newton), np.where(overshot, best, size)
-        v = v + np.where(overshot, -step, step)
+            if step is not None:
+                # A step overshot if, by the curvature where it began, the peak is now further off.
+                further = (times(transposed(S_before), gradient) ** 2).sum(axis=0) > distance_before
+                overshot = further & (distance > 1e-4)
+                v, newton = v - overshot * step, np.where(overshot, step / 2, newton)
+                S = np.where(overshot, S_before, S)
+                distance = np.where(overshot, distance_before, distance)
+        v, step, S_before, distance_before = v + newton, newton, S, distance
     return None
 
 
@@ -161,7 +167,9 @@ class Likelihood:
     ) -> tuple[Array, Peak | None]:
         block, Z = self.blocks[b], self.random.Z[b]
         ZL = np.dot(root.T, Z.reshape(len(Z), -1)).reshape(Z.shape)
-        return ZL, find_peak(family, block, block.eta(theta), ZL, self.modes[b])
+        search = partial(find_peak, family, block, block.eta(theta), ZL)
+        # The last modes are a good start, unless they came from a wild trial step.
+        return ZL, search(self.modes[b]) or search(np.zeros_like(self.modes[b]))
 
     def __call__(self, x: Array) -> tuple[float, Array]:
         """The log-likelihood and its gradient."""
@@ -172,7 +180,7 @@ class Likelihood:
         for b, (block, Z) in enumerate(zip(self.blocks, self.random.Z, strict=True)):
             ZL, peak = self._peak(b, theta, root, family)
             if peak is None:
-                return -np.inf, np.zeros_like(x)
+                return -np.inf, np.full_like(x, np.nan)
             mean = integrate(family, block, peak, ZL, self.nodes)
             to_theta, to_root, to_shape = cluster_gradients(family, block, Z, ZL, peak, mean)
             value += mean.log_integral.sum()

@@ -1,4 +1,4 @@
-"""The random effects of a model with one grouping factor, as u = Lambda v with v standard normal."""
+"""The random effects of one grouping factor, as u = Lambda v with v standard normal."""
 
 from dataclasses import dataclass
 

@@ -64,7 +64,7 @@ class Sampler:
         report: Callable[[Variables], Variables] = lambda variables: variables,
         labels: Mapping[str, pd.Index] | None = None,
     ) -> "Draws":
-        """Sample, with smaller steps if any diverge; `report` turns Stan's variables into the user's."""
+        """Sample, with smaller steps if any diverge; `report` makes the user's variables."""
         for target in ACCEPTANCE_TARGETS:
             variables, stats = self._sample(program, data, target)
             if self.allow_bad_fit or not stats["diverging"].any():
@@ -121,7 +121,8 @@ def convergence(chains: Array) -> tuple[Array, Array]:
         # R-hat compares chains, so a single one is compared with itself, half against half.
         half = columns.shape[2] // 2
         paired = columns if len(chains) > 1 else columns[:, 0, : 2 * half].reshape(-1, 2, half)
-        rhat[varies] = array_stats.rhat(paired)
+        with np.errstate(divide="ignore", invalid="ignore"):  # a stuck chain gives infinity
+            rhat[varies] = array_stats.rhat(paired)
     return rhat, ess
 
 

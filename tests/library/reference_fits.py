@@ -1,0 +1,49 @@
+"""Read the fits stored from R (see tests/reference/README.md)."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import depdata as dd
+from depdata.datasets import DOWNLOADED
+
+
+def cases(file, key="cases"):
+    stored = json.loads((Path(__file__).parents[1] / "reference" / f"{file}.json").read_text())
+    return [
+        pytest.param(
+            case,
+            id=case["name"],
+            marks=[pytest.mark.needs_data(case["data"])] if case["data"] in DOWNLOADED else [],
+        )
+        for case in stored[key]
+    ]
+
+
+def fit_case(fitter, case, **options):
+    data = dd.load(case["data"])
+    data = data.query(case["query"]) if "query" in case else data
+    data = data.eval(case["eval"]) if "eval" in case else data
+    names = (
+        "family",
+        "link",
+        "trials",
+        "weights",
+        "cluster",
+        "time",
+        "correlation",
+        "nodes",
+        "reml",
+    )
+    return fitter(case["formula"], data, **{n: case[n] for n in names if n in case} | options)
+
+
+def values(named, field=None):
+    return np.array([value if field is None else value[field] for value in named.values()])
+
+
+def r_names(fit):
+    plain = (name.replace("[T.", "").replace("]", "") for name in fit.coef.index)
+    return ["(Intercept)" if name == "Intercept" else name for name in plain]
