@@ -93,8 +93,8 @@ def gee(
     solution = solve(design, working, start.theta, start.family, max_iter, TOLERANCE)
     if not working.valid:
         raise ValueError(
-            f"The estimated working correlation is not positive definite: {working.why_invalid()}; "
-            "the sandwich keeps the standard errors valid."
+            f"The estimated working correlation is not positive definite: {working.why_invalid()}. "
+            "A structure that is too simple costs some precision, but its sandwich is still valid."
         )
     if solution is None:
         raise ConvergenceError(

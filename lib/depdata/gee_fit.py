@@ -72,7 +72,11 @@ class GEEFit(WaldFit):
 
     @property
     def qic(self) -> float:
-        """Minus twice the quasi-likelihood under independence, plus twice the CIC."""
+        """Minus twice the quasi-likelihood under independence, plus twice the CIC.
+
+        As in geepack, the first term is not divided by the scale, so for a Gaussian response the
+        balance of the two depends on its units. Compare working correlations by `cic`.
+        """
         design = self._design
         terms = self._family.quasi_likelihood(design.y, design.trials, self._fitted_eta())
         return float(-2 * design.weights @ terms + 2 * self.cic)
