@@ -49,8 +49,8 @@ lint: $(VENV) ## run ruff and mypy
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: $(VENV) ## time the library beside its peers
-	$(BIN)/python -m tools.bench
+bench: $(VENV) ## time the library beside its peers, each free to use every core
+	env -u OMP_NUM_THREADS -u OPENBLAS_NUM_THREADS -u MKL_NUM_THREADS $(BIN)/python -m tools.bench
 
 pin: $(VENV) ## bring requirements.txt into line with pyproject.toml
 	$(BIN)/uv pip compile --quiet pyproject.toml --group book --group dev --universal \
@@ -65,5 +65,5 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
 
 $(VENV): requirements.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv --requirement requirements.txt --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirement requirements.txt --editable .
 	@touch $@

@@ -36,7 +36,7 @@ class Block:
 
 
 def _columns(matrix: Array, basis: Array, rows: Array, present: Array) -> Array:
-    stacked = (basis.T @ matrix.take(rows.ravel(), axis=0).T).reshape(-1, *rows.shape)
+    stacked = (basis.T @ matrix.T.take(rows.ravel(), axis=1)).reshape(-1, *rows.shape)
     return stacked if present.all() else stacked * present
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,12 @@ def as_numbers(column: pd.Series) -> Array:
     return values
 
 
+def _folded(label: object) -> str:
+    """Without case, spare or invisible spaces, or the two ways of encoding an accent."""
+    visible = unicodedata.normalize("NFC", str(label)).replace("\u200b", "").replace("\ufeff", "")
+    return " ".join(visible.split()).casefold()
+
+
 def as_labels(column: pd.Series) -> pd.Categorical:
     """Labels in sorted order; a column that is already categorical is taken as given."""
     if _is_categorical(column):
@@ -105,7 +112,7 @@ def as_labels(column: pd.Series) -> pd.Categorical:
     labels = pd.Categorical.from_codes(codes, levels, validate=False)
     if levels.dtype.kind in "iufbmM":
         return labels
-    folded = pd.Index([" ".join(str(level).split()).casefold() for level in levels])
+    folded = pd.Index([_folded(level) for level in levels])
     blank = folded == ""
     marks = folded.isin(MISSING_MARKS if "+" in folded else MISSING_MARKS | {"-"})
     as_given = "If they are real labels, convert the column with .astype('category')."
@@ -162,7 +169,7 @@ def as_response(column: pd.Series, family: Family) -> tuple[Array, str | None]:
     labels = without_unused(as_labels(column))
     if labels.categories.dtype.kind in "iuf":
         return as_numbers(column), "1"
-    folded = [str(level).strip().casefold() for level in labels.categories]
+    folded = [_folded(level) for level in labels.categories]
     if len(folded) == 2 or (len(folded) == 1 and folded[0] in YES | NO):
         success = [level in YES for level in folded]
         if sum(success) != 1 and len(folded) == 2:

@@ -74,7 +74,7 @@ class Exchangeable(Independence):
         # R has eigenvalue 1 + (n - 1) alpha along the cluster's mean, and 1 - alpha elsewhere.
         n, alpha = self.sizes[b], self.usable
         share = (1 - np.sqrt((1 - alpha) / (1 + (n - 1) * alpha))) / n
-        columns -= share * columns.sum(axis=1, keepdims=True)
+        columns -= share * (np.ones((1, columns.shape[1])) @ columns)
         columns *= self.blocks[b].present / np.sqrt(1 - alpha)
         return columns
 

@@ -87,7 +87,7 @@ class Design:
         kept = _complete([*read.values(), *groups], len(data))
         frame = _frame({name: values[kept] for name, values in read.items()}, kept.sum())
         fixed = build_matrix(self.fixed.spec, frame)
-        Z = [build_matrix(term.Z.spec, frame).values for term in self.effects if slopes]
+        Z = [build_matrix(t.Z.spec, frame).only(t.Z.names).values for t in self.effects if slopes]
         codes = [labels.codes[kept] for labels in groups]
         return Rows(data.index, kept, fixed.values, fixed.offset, Z, codes)
 
@@ -150,7 +150,8 @@ def build_design(
     effects = []
     for term in model.random if cluster is None else ():
         Z = build_matrix(term.effects.formula, frame)
-        effects.append(Effects(groupings[term.group], Z, orthonormal_basis(Z, n)))
+        for part in [Z] if term.correlated else [Z.only([name]) for name in Z.names]:
+            effects.append(Effects(groupings[term.group], part, orthonormal_basis(part, n)))
     _check_distinct(effects)
     Zs, codes = [term.Z.values for term in effects], [term.grouping.codes for term in effects]
     ones = np.ones(n_rows)

@@ -4,9 +4,12 @@ Throughout, `y` counts the successes in `n` trials for a binomial response, and 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from .common import Array, check_choice
@@ -111,23 +114,36 @@ class BinomialProbit(Binomial):
     link = Probit()
 
     @staticmethod
-    def _log_tail(eta: Array) -> tuple[Array, Array]:
-        """log Phi(eta) and its derivative."""
-        log_p = special.log_ndtr(eta)
-        return log_p, np.exp(-(eta**2) / 2 - log_p) / np.sqrt(2 * np.pi)
+    def _tails(eta: Array) -> tuple[Array, Array, Array, Array]:
+        """The logs of Phi(-|eta|) and Phi(|eta|), then the normal density over each of those."""
+        scaled, log_density = special.erfcx(np.abs(eta) / np.sqrt(2)) / 2, -(eta**2) / 2
+        density = np.exp(log_density)
+        large = 1 - scaled * density
+        ratios = 1 / (np.sqrt(2 * np.pi) * scaled), density / (np.sqrt(2 * np.pi) * large)
+        return np.log(scaled) + log_density, np.log(large), *ratios
 
     def kernel(self, y: Array, n: Array, eta: Array) -> tuple[Array, Array]:
-        (log_p, up), (log_q, down) = self._log_tail(eta), self._log_tail(-eta)
-        return y * log_p + (n - y) * log_q, y * up - (n - y) * down
+        log_small, log_large, small, large = self._tails(eta)
+        sign = np.copysign(1, eta)
+        likely = n / 2 + sign * (y - n / 2)  # outcomes of the more probable kind
+        unlikely = n - likely
+        return unlikely * log_small + likely * log_large, sign * (likely * large - unlikely * small)
 
     def derivatives(self, y: Array, n: Array, eta: Array) -> tuple[Array, Array, Array]:
-        def of_log_tail(x: Array) -> Array:
-            ratio = self._log_tail(x)[1]
+        def of_log_phi(x: Array, ratio: Array) -> Array:
             weight = ratio * (x + ratio)
             return np.stack([ratio, weight, ratio - weight * (x + 2 * ratio)])
 
-        up, down = y * of_log_tail(eta), (n - y) * of_log_tail(-eta)
-        return up[0] - down[0], up[1] + down[1], up[2] - down[2]
+        (small, large), sign, size = self._tails(eta)[2:], np.copysign(1, eta), np.abs(eta)
+        likely = n / 2 + sign * (y - n / 2)
+        up, down = likely * of_log_phi(size, large), (n - likely) * of_log_phi(-size, small)
+        return sign * (up[0] - down[0]), up[1] + down[1], sign * (up[2] - down[2])
+
+
+def _for_each_count(y: Array, function: Callable[[Array], Array]) -> Array:
+    """Apply a slow special function once to each distinct value, since counts repeat."""
+    codes, counts = pd.factorize(y.ravel())
+    return function(counts)[codes].reshape(y.shape)
 
 
 class Counts(Discrete):
@@ -183,7 +199,9 @@ class NegativeBinomial(Counts):
         return value, (y - self.shape * odds) / (1 + odds)
 
     def constant(self, y: Array, n: Array) -> Array:
-        return -special.betaln(y + 1, self.shape) - np.log(y + self.shape)
+        return _for_each_count(
+            y, lambda k: -special.betaln(k + 1, self.shape) - np.log(k + self.shape)
+        )
 
     def _shares(self, eta: Array) -> tuple[Array, Array]:
         mu = self.link.inverse(eta)
@@ -195,10 +213,16 @@ class NegativeBinomial(Counts):
         return y * q - self.shape * p, weight, weight * (q - p)
 
     def shape_score(self, y: Array, eta: Array) -> Array:
-        """The derivative of the whole log density with respect to log(shape)."""
+        """The derivative of the kernel with respect to log(shape)."""
         mu, shape = self.link.inverse(eta), self.shape
-        from_constant = special.digamma(y + shape) - special.digamma(shape)
-        return shape * (from_constant - np.log1p(mu / shape) + (mu - y) / (mu + shape))
+        return shape * ((mu - y) / (mu + shape) - np.log1p(mu / shape))
+
+    def constant_shape_score(self, y: Array) -> Array:
+        """The same for the constant."""
+        at_zero = special.digamma(self.shape)
+        return _for_each_count(
+            y, lambda k: self.shape * (special.digamma(k + self.shape) - at_zero)
+        )
 
     def shape_derivatives(self, y: Array, eta: Array) -> tuple[Array, Array]:
         """The derivatives of the score and of the weight with respect to log(shape)."""
@@ -209,8 +233,10 @@ class NegativeBinomial(Counts):
         """The member whose shape maximizes the weighted likelihood at these means."""
         from scipy.optimize import brentq
 
+        @cache
         def score(log_shape: float) -> float:
-            return float(weights @ NegativeBinomial(np.exp(log_shape)).shape_score(y, eta))
+            member = NegativeBinomial(np.exp(log_shape))
+            return float(weights @ (member.shape_score(y, eta) + member.constant_shape_score(y)))
 
         largest, here = np.log(self.largest_shape(y)), np.log(self.shape)
         direction = 1 if score(here) > 0 else -1

@@ -39,6 +39,7 @@ class Terms:
 class RandomTerm:
     effects: Terms
     group: tuple[str, ...]  # several columns for a:b
+    correlated: bool  # False for a double bar
 
 
 @dataclass(frozen=True)
@@ -102,15 +103,13 @@ def _cut_random_terms(text: str) -> tuple[str, list[tuple[str, str, str]]]:
 
 
 def _random_terms(effects: str, bar: str, groups: str) -> Iterator[RandomTerm]:
-    """Expand a/b into a and a:b, and || into one term for each effect."""
+    """Expand a/b into a and a:b."""
     joint: Any = formulaic.Formula(effects)
-    parts = [joint] if bar == "|" else [formulaic.SimpleFormula([term]) for term in joint]
     nested: Any = formulaic.Formula(f"0 + {groups}")
     if not len(joint) or not len(nested):
         raise FormulaicError("A random term needs an effect and a group, as in (1 | id).")
     for group in nested:
-        for part in parts:
-            yield RandomTerm(_terms(part), tuple(factor.expr for factor in group.factors))
+        yield RandomTerm(_terms(joint), tuple(factor.expr for factor in group.factors), bar == "|")
 
 
 def _terms(formula: Any) -> Terms:

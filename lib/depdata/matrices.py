@@ -1,7 +1,7 @@
 """Model matrices, and the orthonormal coordinates in which every solver works."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,11 @@ class Matrix:
     offset: Array
     spec: Any
 
+    def only(self, names: list[str]) -> "Matrix":
+        return replace(
+            self, values=self.values[:, [self.names.index(n) for n in names]], names=names
+        )
+
 
 def build_matrix(spec: Any, frame: pd.DataFrame) -> Matrix:
     """Evaluate a formula, or the `spec` of an earlier matrix, on clean and complete rows."""
@@ -31,11 +36,11 @@ def build_matrix(spec: Any, frame: pd.DataFrame) -> Matrix:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("error", DataMismatchWarning)
             built: Any = PandasMaterializer(frame, context=FUNCTIONS).get_model_matrix(
-                spec, output="numpy", na_action="ignore"
+                spec, output="pandas", na_action="ignore"
             )
     except (FormulaicError, DataMismatchWarning) as error:
         raise ValueError(f"Cannot evaluate the formula on these data. {error}") from None
-    values, names = np.asarray(built, dtype=float), list(built.model_spec.column_names)
+    values, names = built.to_numpy(dtype=float), list(built.model_spec.column_names)
     if not np.isfinite(values).all():
         bad = ~np.isfinite(values)
         raise ValueError(

@@ -8,12 +8,13 @@ from scipy.linalg import block_diag
 from .blocks import make_blocks
 from .common import Array, ConvergenceError
 from .design import Design
-from .estimating import Solution, solve_glm
+from .estimating import solve_glm
 from .families import Discrete, Family, NegativeBinomial, Poisson
 from .linear_mixed import GaussianLikelihood
 from .newton import TOLERANCE, Maximum, Objective, covariance, maximize
 from .quadrature import Likelihood
 from .random_part import RandomPart
+from .starting import starting_values
 
 # Nodes for each effect, tried in turn, by the number of effects.
 LADDERS = {
@@ -79,7 +80,7 @@ def fit_discrete(design: Design, nodes: int | None, max_iter: int) -> Estimates:
     assert isinstance(design.family, Discrete)
     likelihood = Likelihood(design.family, blocks, random)
     try:
-        best = _climb(design, likelihood, _start(glm, random), ladder, max_iter)
+        best = _climb(design, likelihood, starting_values(glm, random), ladder, max_iter)
     except _NotOverdispersed:
         poisson = fit_discrete(replace(design, family=Poisson()), nodes, max_iter)
         return replace(poisson, family=NegativeBinomial(np.inf))
@@ -105,15 +106,6 @@ def _ladder(design: Design, nodes: int | None) -> list[int]:
             "in the largest cluster. Leave nodes out to have enough chosen for you."
         )
     return [nodes]
-
-
-def _start(glm: Solution, random: RandomPart) -> Array:
-    """An SD of one, and the GLM's coefficients with the attenuation that it implies undone."""
-    stretch = {"logit": 1.16, "probit": 1.41}.get(glm.family.link.name, 1)
-    root = np.diag([1.0, 0.5, 0.5][: random.size])
-    family = glm.family
-    shape = [np.log(min(2 * family.shape, 20))] if isinstance(family, NegativeBinomial) else []
-    return np.concatenate([stretch * glm.theta, root[random.free], shape])
 
 
 class _NotOverdispersed(Exception):

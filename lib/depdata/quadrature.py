@@ -143,6 +143,7 @@ def cluster_gradients(
     if isinstance(family, NegativeBinomial):
         score_change, weight_change = family.shape_derivatives(block.y, peak.eta)
         moved = to_score * score_change + to_weight * weight_change
+        moved += family.constant_shape_score(block.y)
         to_shape = (mean.shape_score + moved.sum(axis=0))[None]
     return np.einsum("cji,ji->ci", block.X, to_eta), np.einsum("aji,bji->abi", Z, to_ZL), to_shape
 

@@ -1,10 +1,12 @@
 """Show a Stan program or a Python function in a notebook, read from the file that runs."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from .common import check_choice
 from .sampling import find_program
 
 
@@ -20,19 +22,27 @@ class Source:
         return f"````{self.language}\n{self.text}\n````"
 
 
-def show_source(what: str | Callable[..., Any], *, docstring: bool = False) -> Source:
+def show_source(what: str | Callable[..., Any], *, block: str | None = None) -> Source:
     """The highlighted source of a Stan program, given its file name, or of a function.
+
+    `block` picks one block of a Stan program, such as `"model"`. A function's docstring is cut to
+    its first line.
 
     Examples
     --------
     >>> import depdata as dd
-    >>> "beta_binomial(" in dd.show_source("beta_binomial.stan").text
-    True
+    >>> dd.show_source("beta_binomial.stan", block="model").text.splitlines()[:2]
+    ['model {', '  mu ~ beta(1, 1);']
     """
     if isinstance(what, str):
-        return Source(find_program(what).read_text(encoding="utf-8").rstrip(), "stan")
+        text = find_program(what).read_text(encoding="utf-8").rstrip()
+        if block is not None:
+            blocks = {m[1]: m[0] for m in re.finditer(r"^([a-z ]+) \{.*?^\}", text, re.M | re.S)}
+            check_choice("block", block, blocks)
+            text = blocks[block]
+        return Source(text, "stan")
     text = inspect.getsource(what).rstrip()
-    if what.__doc__ and not docstring:
+    if what.__doc__:
         before, documentation, after = text.split('"""', 2)
         text = f'{before}"""{documentation.splitlines()[0]}"""{after}'
     return Source(text, "python")

@@ -44,6 +44,7 @@ REFUSED = {
     "dates": ("y ~ x", {}, lambda d: d.assign(x=pd.Timestamp("2020")), "'x' holds dates"),
     "label case": ("y ~ arm", {}, with_value("arm", "Low"), "'arm'.*'Low', 'low'"),
     "label space": ("y ~ arm", {}, with_value("arm", "low "), "'arm'.*'low', 'low '"),
+    "invisible space": ("y ~ arm", {}, with_value("arm", "low\u200b"), "'arm'.*differ only"),
     "missing mark": ("y ~ arm", {}, with_value("arm", "N/A"), "'arm'.*missing values: 'N/A'"),
     "id of two types": ("y ~ x", {}, with_value("id", "1"), "'id'.*1, '1'"),
     "one level": ("y ~ arm", {}, lambda d: d[d["arm"] == "low"], "'arm' has only the level"),

@@ -126,6 +126,13 @@ def test_uncorrelated_effects():
     assert fit.aic == approx(2 * best.fun + 10)
 
 
+def test_a_double_bar_gives_each_contrast_of_a_factor_its_own_variance(small):
+    data = small.assign(half=np.where(small["visit"] > 1, "late", "early"), late=small["visit"] > 1)
+    factor, dummy = (dd.glmm(f"y ~ x + ({term} || id)", data) for term in ("half", "late"))
+    assert list(factor.re_sd.index) == ["Intercept | id", "half[T.late] | id"]
+    assert_allclose(*(fit.predict(data, kind="conditional") for fit in (factor, dummy)))
+
+
 def test_few_clusters_get_the_exact_t_test(small):
     data = small[(small["arm"] != "high") & (small["id"] < 12)]
     means = data.groupby(["arm", "id"])["y"].mean()

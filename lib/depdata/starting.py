@@ -1,0 +1,40 @@
+"""Starting values for a GLMM, from the GLM's coefficients and the correlation of its residuals."""
+
+import numpy as np
+
+from .common import Array
+from .estimating import Solution
+from .families import NegativeBinomial
+from .random_part import RandomPart
+
+LATENT_VARIANCE = {"probit": 1.0, "logit": 2.9}  # of the normal that best mimics each link
+
+
+def _shared_variance(glm: Solution, random: RandomPart) -> float:
+    """The covariance of two residuals in a cluster, on the scale of the linear predictor."""
+    products = expected = 0.0
+    for (slope, residual), Z in zip(glm.standardized, random.Z, strict=True):
+        score, weight = Z[0] * slope * residual, (Z[0] * slope) ** 2
+        total = weight.sum(axis=0)
+        precision = 1 / (2 + total) ** 2  # so that no large cluster decides alone
+        products += precision @ (score.sum(axis=0) ** 2 - (score**2).sum(axis=0))
+        expected += precision @ (total**2 - (weight**2).sum(axis=0))
+    return max(products / expected, 0.02) if expected > 1e-9 else 1.0
+
+
+def starting_values(glm: Solution, random: RandomPart) -> Array:
+    """Turn the marginal fit into a conditional one, by reversing what averaging over u does."""
+    shared, family = _shared_variance(glm, random), glm.family
+    if latent := LATENT_VARIANCE.get(family.link.name):
+        correlation = min(np.tanh(shared / latent), 0.8)
+        variance = latent * correlation / (1 - correlation)
+        theta = glm.theta / np.sqrt(1 - correlation)
+    else:
+        variance, blocks = np.log1p(shared), glm.working.blocks
+        constant = sum(block.X.sum(axis=(1, 2)) for block in blocks) / sum(
+            b.present.sum() for b in blocks
+        )
+        theta = glm.theta - variance / 2 * constant
+    root = np.diag([np.sqrt(variance), 0.4, 0.4][: random.size])
+    shape = [np.log(min(2 * family.shape, 20))] if isinstance(family, NegativeBinomial) else []
+    return np.concatenate([theta, root[random.free], shape])
