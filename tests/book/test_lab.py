@@ -1,0 +1,38 @@
+"""What a student sees in Jupyter."""
+
+import asyncio
+import json
+
+import nbformat
+from nbclient import NotebookClient
+
+from tools import pairs
+from tools.book import read
+from tools.execute import without_widgets
+from tools.lab import Pages
+
+from .sample import page
+
+
+def test_captions_show_and_checks_fold_but_neither_is_saved(book):
+    owls, pages = page(book, "owls"), Pages(root_dir=str(book.root))
+    before = pairs.read_stored(owls)
+    model = json.loads(json.dumps(asyncio.run(pages.get("solutions/owls.ipynb")), default=str))
+    cells = nbformat.from_dict(model["content"]).cells
+    assert "**Figure.** A owlscaption." in [cell.source for cell in cells]
+    folded = "".join(cell.source for cell in cells if "jupyter" in cell.metadata)
+    assert "checkword" in folded and "markword" in folded and "owlsanswer" not in folded
+
+    asyncio.run(pages.save(model, "solutions/owls.ipynb"))
+    after = pairs.read_stored(owls)
+    assert pairs.text_fingerprint(after) == pairs.text_fingerprint(before)
+    assert pairs.has_current_outputs(after)
+    assert "source_hidden" not in read(owls.md) and "**Figure.**" not in read(owls.md)
+
+
+def test_a_compile_is_announced_in_a_notebook_but_not_stored():
+    code = "from depdata.programs import _notice\nwith _notice('Compiling'): pass"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    outputs = NotebookClient(notebook).execute().cells[0].outputs
+    assert "Compiling" in outputs[0].data["text/plain"]
+    assert without_widgets(outputs) == []
