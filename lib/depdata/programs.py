@@ -4,14 +4,13 @@ import hashlib
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tqdm import tqdm  # type: ignore[import-untyped]
-
+from .common import is_watched
 from .toolchain import CmdStan, StanError, cache_folder, locked, require_cmdstan
 
 if TYPE_CHECKING:
@@ -72,9 +71,11 @@ def _build(cmdstan: CmdStan, source: bytes, filename: str, binary: Path) -> None
         Path(shutil.copy(target, binary.with_suffix(".partial"))).replace(binary)
 
 
-def _notice(text: str) -> tqdm:
-    """A line that shows only in a terminal, and is wiped when its `with` block ends."""
-    return tqdm(desc=text, bar_format="{desc}", leave=False, disable=not sys.stderr.isatty())
+def _notice(text: str) -> AbstractContextManager[object]:
+    """A line in a terminal, or a widget in Jupyter, that is wiped when its `with` block ends."""
+    from tqdm.auto import tqdm
+
+    return tqdm(desc=text, bar_format="{desc}", leave=False, disable=not is_watched())
 
 
 @cache
