@@ -13,11 +13,11 @@ def install_stan(channel: str) -> None:
     print(f"CmdStan {'.'.join(map(str, cmdstan.version))} is in {cmdstan.folder}")
 
 
-def compile_stan() -> None:
+def compile_stan(jobs: int = 2) -> None:
     """compile the library's Stan programs now, rather than at first use"""
     toolchain.require_cmdstan()
     paths = sorted(programs.STAN_FOLDER.glob("*.stan"))
-    with ThreadPoolExecutor(max_workers=2) as pool:  # no more: each compiler takes about 2 GB
+    with ThreadPoolExecutor(max_workers=jobs) as pool:
         for path, _ in zip(paths, pool.map(programs.compiled, paths), strict=True):
             print(f"{path.name} is compiled")
 
@@ -38,6 +38,9 @@ def main() -> None:
         commands.add_parser(name, help=command.__doc__).set_defaults(run=command)
     commands.choices["install-stan"].add_argument(
         "--channel", default=toolchain.CHANNEL, help="the address of a conda-forge mirror"
+    )
+    commands.choices["compile-stan"].add_argument(
+        "--jobs", type=int, choices=range(1, 5), default=2, help="compilers at once, at 2 GB each"
     )
     options = vars(parser.parse_args())
     try:
