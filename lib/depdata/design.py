@@ -14,6 +14,8 @@ from .formula import ModelFormula, Terms, parse
 from .grouping import Grouping, known_clusters, make_grouping
 from .matrices import MAX_COLUMNS, Matrix, build_matrix, orthonormal_basis
 
+WIDEST_OFFSET = 60
+
 Values = Any  # a float array with NaN for missing values, or a pandas Categorical
 
 
@@ -121,8 +123,9 @@ def build_design(
     used: list[tuple[str, Values]] = [(response_name, y)]
     used += [item for read in (predictors, ids, amounts, times) for item in read.items()]
     kept = _complete([values for _, values in used], len(data))
-    for values in amounts.values():
-        kept &= values > 0
+    for name, values in amounts.items():
+        # Successes out of no trials stay in, to be refused below.
+        kept &= (values > 0) | ((y > 0) & (name == trials))
     if not kept.any():
         empty = [name for name, values in used if pd.isna(values).all()]
         cause = f": {listing(empty)} has no values" if empty and len(data) else ""
@@ -144,6 +147,11 @@ def build_design(
 
     frame = _frame(predictors, n_rows)
     fixed = build_matrix(model.fixed.formula, frame)
+    if family.name != "gaussian" and np.ptp(fixed.offset) > WIDEST_OFFSET:
+        raise ValueError(
+            f"The offset spans {np.ptp(fixed.offset):.3g} on the {family.link.name} scale, and the "
+            f"limit is {WIDEST_OFFSET}. An exposure goes in as offset(log(exposure))."
+        )
     groupings = {
         g: make_grouping(g, [keep(ids[c]) for c in g]) for g in dict.fromkeys(group_columns)
     }

@@ -84,12 +84,17 @@ def solve(
         size = float(np.sqrt(step @ step))
         unit = np.sqrt(scale) + 1e-14 / tol * np.abs(theta).max() if is_gaussian else 1
         alpha_settled = np.abs(working.alpha - alpha_before).max() < 100 * tol
-        if size < tol * unit and alpha_settled:
+        if size < tol * unit and alpha_settled and (is_gaussian or _no_row_moves(blocks, step)):
             return Solution(theta + step, family, working, float(scale), bread, standardized)
         stride = _next_stride(stride, previous, step)
         theta = theta + step * (stride if is_gaussian else min(stride, 3 / max(size, 1)))
         previous = step
     return None
+
+
+def _no_row_moves(blocks: list[Block], step: Array) -> bool:
+    """Under separation a few rows keep moving, even when the step is small on average."""
+    return all(np.abs(block.eta(step) - block.offset).max() < 0.1 for block in blocks)
 
 
 def _next_stride(stride: float, previous: Array, step: Array) -> float:

@@ -54,7 +54,7 @@ class ModelFormula:
 def parse(text: str) -> ModelFormula:
     """Split a formula into its response, fixed terms and random terms."""
     try:
-        rest, bars = _cut_random_terms(_with_powers(text))
+        rest, bars = _cut_random_terms(_as_python(text))
         parsed = formulaic.Formula(rest)
         left, right = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
         if not isinstance(left, formulaic.SimpleFormula) or len(left) != 1:
@@ -73,9 +73,21 @@ def parse(text: str) -> ModelFormula:
         ) from None
 
 
-def _with_powers(text: str) -> str:
-    # In Python, I(x^2) would be a bitwise operation.
-    return re.sub(r"""(`[^`]*`|"[^"]*"|'[^']*')|\^""", lambda found: found[1] or "**", text)
+def _as_python(text: str) -> str:
+    """Respell what R and Python read differently: x^2, as.factor(x), and names with dots."""
+
+    def respell(found: re.Match[str]) -> str:
+        if found[1]:
+            return found[1]
+        return {"^": "**", "as.factor(": "factor("}.get(found[0], f"`{found[0]}`")
+
+    quoted = r"""(`[^`]*`|"[^"]*"|'[^']*')"""
+    dotted = r"(?<![\w.])(?!np\.|contr\.)[^\W\d]\w*(?:\.\w+)+(?![\w.(])"
+    if re.search(r"-\s*offset\(", text.partition("~")[2]):
+        raise FormulaicError("To subtract an offset, write + offset(-x).")
+    if re.search(r"[~+]\s*\.\s*($|[-+])", text):
+        raise FormulaicError("List the predictors in place of the dot.")
+    return re.sub(rf"{quoted}|\^|as\.factor\(|{dotted}", respell, text)
 
 
 def _cut_random_terms(text: str) -> tuple[str, list[tuple[str, str, str]]]:

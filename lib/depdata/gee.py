@@ -103,7 +103,10 @@ def gee(
         )
     if se == "corrected":
         return GEEFit(design, solution, se, *sandwich.corrected(solution, design))
-    cov = sandwich.robust(solution) if se == "robust" else sandwich.naive(solution)
+    cov = sandwich.naive(solution)
+    if se == "robust":
+        cov, model_based = sandwich.robust(solution), cov
+        sandwich.check_not_empty(cov, model_based, design)
     return GEEFit(design, solution, se, cov, None)
 
 
@@ -113,6 +116,8 @@ def _working_correlation(design: Design, correlation: str, time_name: str) -> In
     if correlation == "exchangeable":
         return Exchangeable(make_blocks(design))
     column = pd.Series(design.time, name=time_name)
+    if column.dtype == float and column.any():  # so that 0.1 * 3 and 0.3 are one occasion
+        column = column.round(max(13 - int(np.log10(column.abs().max())), 0))
     occasions = columns.as_labels(column) if correlation == "unstructured" else None
     time: Array = columns.as_numbers(column) if occasions is None else occasions.codes.astype(int)
     blocks = make_blocks(design, time)

@@ -9,6 +9,7 @@ from .families import find_family
 from .glmm_fit import GLMMFit
 from .maximum_likelihood import fit_discrete, fit_gaussian
 from .mixed_fit import require_random_terms
+from .random_part import free_entries
 from .separation import check_separation
 
 MAX_EFFECTS = 3
@@ -85,6 +86,11 @@ def _check_random_part(design: Design) -> None:
                 f"The fixed terms already give each {grouping.name!r} its own mean, so they are "
                 "aliased with the random effects. Keep one or the other."
             )
+    if len(names) > 1 and not _covariance_is_identified(design):
+        raise ValueError(
+            f"The variances and correlations of {listing(names)} cannot be told apart. A random "
+            f"slope needs a predictor that varies within {grouping.name!r}."
+        )
     if design.family.name == "binomial":
         successes = np.bincount(grouping.codes, design.y)
         if ((successes == 0) | (successes == np.bincount(grouping.codes, design.trials))).all():
@@ -93,3 +99,13 @@ def _check_random_part(design: Design) -> None:
                 f"{design.response!r} never varies within a {grouping.name!r}, so the random "
                 "effects' SD has no finite estimate (separation). Use gee or bayes_glmm."
             )
+
+
+def _covariance_is_identified(design: Design) -> bool:
+    """Whether every change to the effects' covariance changes Z Sigma Z' in some cluster."""
+    Z = np.hstack([term.Z.values @ term.basis for term in design.effects]).T
+    ZZ = np.array([[np.bincount(design.groupings[0].codes, x * z) for x in Z] for z in Z])
+    ZZ /= np.trace(ZZ) + 1e-300
+    a, b = np.nonzero(free_entries(design))
+    overlap = ZZ[a[:, None], a] * ZZ[b[:, None], b] + ZZ[a[:, None], b] * ZZ[b[:, None], a]
+    return bool(np.linalg.matrix_rank(overlap.sum(axis=2), rtol=1e-12) == len(a))

@@ -49,6 +49,8 @@ def build_matrix(spec: Any, frame: pd.DataFrame) -> Matrix:
         )
     is_offset = np.array([name.startswith("offset(") for name in names], dtype=bool)
     offset = np.zeros(len(values))
+    if labelled := [name for name in names if name.startswith("offset(") and name.endswith("]")]:
+        raise ValueError(f"An offset must be a number, but {listing(labelled)} holds labels.")
     if is_offset.any():
         offset, values = values[:, is_offset].sum(axis=1), values[:, ~is_offset]
         names = [name for name in names if not name.startswith("offset(")]

@@ -55,14 +55,22 @@ def fit_gaussian(design: Design, reml: bool, max_iter: int) -> Estimates:
             "cluster than random effects, and a response that varies within clusters."
         )
     # The likelihood can have two peaks, so scan each SD over many sizes before climbing.
-    sds, sizes = np.ones(random.size), 10 ** np.arange(-1.5, 4.1, 0.5)
+    sds, sizes = (
+        np.ones(random.size),
+        10 ** np.array([-1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 6, 8]),
+    )
     for a in range(random.size):
         tries = [np.where(np.arange(random.size) == a, size, sds) for size in sizes]
         sds = max(tries, key=lambda sd: likelihood(np.diag(sd)[random.free])[0])
-    rows = np.nonzero(random.free)[0]
-    rough = np.diag(len(design.groupings[0].levels) / (0.1 + sds[rows] ** 2))
-    best = maximize(likelihood, np.diag(sds)[random.free], rough, max_iter)
-    x, singular = _snap_to_singular(likelihood, best, random, 0)
+    units = np.maximum(sds, 1)[np.nonzero(random.free)[0]]
+
+    def in_units(x: Array) -> tuple[float, Array]:
+        value, gradient = likelihood(units * x)
+        return value, units * gradient
+
+    rough = len(design.groupings[0].levels) * np.eye(len(units))
+    best = maximize(in_units, np.diag(sds)[random.free] / units, rough, max_iter)
+    x, singular = _snap_to_singular(likelihood, replace(best, x=units * best.x), random, 0)
     fit = likelihood.profile(x)
     root, cov = fit.sigma * random.root(x), block_diag(fit.cov, np.zeros((len(x), len(x))))
     return Estimates(

@@ -10,6 +10,11 @@ from .common import Array
 from .design import Design
 
 
+def free_entries(design: Design) -> Array:
+    """Which entries of Lambda are estimated: a lower triangle for each random term."""
+    return block_diag(*(np.tri(len(term.basis)) for term in design.effects)) > 0
+
+
 class RandomPart:
     """Z for each block, in orthonormal coordinates, and the entries of Lambda that are estimated.
 
@@ -19,7 +24,7 @@ class RandomPart:
     def __init__(self, design: Design, blocks: list[Block]) -> None:
         basis = block_diag(*(term.basis for term in design.effects))
         self.Z = [block.columns(np.hstack(design.rows.Z), basis) for block in blocks]
-        self.free = block_diag(*(np.tri(len(term.basis)) for term in design.effects)) > 0
+        self.free = free_entries(design)
         self.size, self.n_free = len(self.free), int(self.free.sum())
 
     def root(self, entries: Array) -> Array:

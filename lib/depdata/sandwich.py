@@ -71,6 +71,17 @@ def robust(solution: Solution) -> Array:
     return inverse @ sum(U @ U.T for U in scores) @ inverse
 
 
+def check_not_empty(cov: Array, model_based: Array, design: Design) -> None:
+    """Refuse a standard error that is zero because the fit leaves no cluster a score to vary."""
+    ours, model = (np.diag(design.basis @ c @ design.basis.T) for c in (cov, model_based))
+    if (empty := ours < 1e-14 * model).any():
+        names, grouping = np.array(design.fixed.names)[empty], design.groupings[0]
+        raise ValueError(
+            f"The sandwich standard error of {listing(names)} is zero, as when each level rests "
+            f"on a single cluster of {grouping.name!r}. Drop the term, or use se='naive'."
+        )
+
+
 def corrected(solution: Solution, design: Design) -> tuple[Array, Leverages]:
     """The sandwich with each cluster's score stretched to undo its own pull on the fit."""
     root = _bread_root(solution)

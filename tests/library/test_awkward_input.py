@@ -107,6 +107,28 @@ def test_formulas_read_as_in_r(small):
     assert list(dd.glmm("y ~ (1 | id) + x - 1", small).coef.index) == ["x"]
 
 
+def test_names_with_dots_as_r_writes_them(small):
+    dotted = small.rename(columns={"weeks": "n.weeks", "visit": "visit.no"})
+    fit = dd.gee("y ~ log(n.weeks) + as.factor(visit.no) + np.abs(x)", dotted, cluster="id")
+    assert_same(fit, dd.gee("y ~ log(weeks) + C(visit) + abs(x)", small, cluster="id"))
+
+
+def test_times_that_differ_only_by_rounding_are_one_occasion(small):
+    tenths = small.assign(
+        visit=np.where(small["id"] % 2, small["visit"] * 0.1, small["visit"] / 10)
+    )
+    options = {"cluster": "id", "correlation": "unstructured", "time": "visit"}
+    assert_same(dd.gee("y ~ x", tenths, **options), dd.gee("y ~ x", small, **options))
+
+
+@pytest.mark.parametrize("ratio", [1e3, 1e5, 1e7])
+def test_clusters_far_more_variable_than_their_rows(small, ratio):
+    data = small.assign(y=small["y"] + ratio * np.sin(small["id"]))
+    fit, groups = dd.glmm("y ~ 1 + (1 | id)", data), data.groupby("id")["y"]
+    assert fit.sigma**2 == approx(groups.var().mean(), rel=1e-4)
+    assert fit.se.iloc[0] == approx(groups.mean().sem(), rel=1e-4)
+
+
 def test_unused_levels_are_dropped_and_categoricals_taken_as_given(fitter, small):
     arm = pd.Categorical(small["arm"].replace("high", "LOW"), ["none", "control", "LOW", "low"])
     assert_same(fitter("y ~ arm", small.assign(arm=arm), "id"), fitter("y ~ arm", small, "id"))

@@ -75,6 +75,20 @@ REFUSED = {
         "not their proportion",
     ),
     "trials for counts": ("count ~ x", {"family": "poisson", "trials": "weeks"}, unchanged, "only"),
+    "successes without trials": (
+        "event ~ x",
+        {"family": "binomial", "trials": "visit"},
+        unchanged,
+        "more successes than trials",
+    ),
+    "offset of labels": ("y ~ offset(arm)", {}, unchanged, "offset must be a number"),
+    "offset taken away": ("y ~ x - offset(weeks)", {}, unchanged, r"offset\(-x\)"),
+    "offset not logged": (
+        "count ~ offset(100 * weeks)",
+        {"family": "poisson"},
+        unchanged,
+        r"offset\(log\(exposure",
+    ),
     "cbind": ("cbind(event, weeks) ~ x", {"family": "binomial"}, unchanged, "trials="),
     "unknown family": ("y ~ x", {"family": "gamma"}, unchanged, "one of 'gaussian'"),
     "wrong link": ("y ~ x", {"link": "logit"}, unchanged, "link must be one of 'identity'"),
@@ -122,6 +136,14 @@ def test_separation_names_the_term(fitter, small, kind):
         fitter(formula, change(small), "id", family=family)
 
 
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_separation_of_two_rows_among_many(fitter, small, link):
+    data = pd.concat([small.assign(id=small["id"] + 30 * k) for k in range(200)], ignore_index=True)
+    data["rare"] = data.index.isin(data.index[data["event"] == 0][[0, 100]])
+    with pytest.raises(ValueError, match="No finite estimate exists for 'rare'"):
+        fitter("event ~ x + rare", data, "id", family="binomial", link=link)
+
+
 def test_separation_under_probit(fitter, small):
     formula, _, change, message = SEPARATED["one level"]
     with pytest.raises(ValueError, match=message):
@@ -163,6 +185,11 @@ def test_coefficient_that_rests_on_one_cluster(small):
         dd.gee("y ~ x + special", small.assign(special=small["id"] == 7), cluster="id")
 
 
+def test_a_plain_sandwich_of_zero(small):
+    with pytest.raises(ValueError, match=r"standard error of .*arm\[T.low\]' is zero"):
+        dd.gee("y ~ arm", small, cluster="arm", se="robust")
+
+
 def test_negative_weights(small):
     with pytest.raises(ValueError, match="'x' must not be negative"):
         dd.gee("y ~ 1", small, cluster="id", weights="x")
@@ -185,6 +212,7 @@ def test_requests_past_a_limit(small):
         ("y ~ x + (1 | id) + (1 | visit)", "gaussian", "one grouping factor.*bayes_glmm"),
         ("y ~ x + (arm + x | id)", "gaussian", "limit for glmm is 3"),
         ("y ~ x + (1 | id) + (x | id)", "gaussian", "appears twice"),
+        ("y ~ x + (I(id % 2) | id)", "gaussian", "needs a predictor that varies within 'id'"),
         ("y ~ x * (1 | id)", "gaussian", "plus sign"),
         ("y ~ arm + (1 | arm)", "gaussian", "its own mean"),
         ("y ~ x + (1 | row)", "gaussian", "cannot be told from the residual"),

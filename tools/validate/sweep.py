@@ -22,6 +22,7 @@ FAMILIES = [
 ]
 # What a refusal means, by a phrase in its message.
 REFUSALS = {
+    "SD grows past": "SD grows without limit",
     "did not converge": "did not converge",
     "separation": "no finite estimate",
     "not positive definite": "correlation not positive definite",
@@ -127,6 +128,25 @@ def _glmm_is_maximal(problem: Problem) -> bool:
     )
 
 
+def _has_no_finite_estimate(problem: Problem) -> bool:
+    """Whether no cluster's outcomes vary, or a GLM's coefficients grow as a ridge is taken away."""
+    X, y, ids = _arrays(problem)
+    binary = problem.family == "binomial"
+    unanimous = (pd.Series(y).groupby(ids).nunique() == 1).all()
+    if binary and unanimous and problem.model in ("intercept", "slope"):
+        return True
+    beta, sizes = np.zeros(3), []
+    for ridge in (1, 1e-3, 1e-6, 1e-9):
+        for _ in range(60):
+            mu, weight = dense.mean_function("binomial" if binary else "poisson", None, X @ beta)
+            step = np.linalg.solve(
+                X.T * weight @ X + ridge * np.eye(3), X.T @ (y - mu) - ridge * beta
+            )
+            beta = beta + step / max(np.abs(step).max() / 5, 1)
+        sizes.append(np.linalg.norm(beta))
+    return bool(sizes[-1] > sizes[-2] + 2)
+
+
 def one_problem(rng: np.random.Generator) -> dict[str, str]:
     problem = make_problem(rng)
     is_mixed = problem.model in ("intercept", "slope")
@@ -139,6 +159,8 @@ def one_problem(rng: np.random.Generator) -> dict[str, str]:
         except Exception as error:
             known = [name for phrase, name in REFUSALS.items() if phrase in str(error)]
             outcome = known[0] if known else f"CRASH {error!r}"
+    if outcome == "no finite estimate" and not _has_no_finite_estimate(problem):
+        outcome = "WRONG refusal"
     return {"model": problem.model, "family": problem.family, "outcome": outcome}
 
 
