@@ -64,10 +64,10 @@ def gee(
     Examples
     --------
     >>> import depdata as dd
-    >>> fit = dd.gee("resp ~ age + smoke", dd.load("ohio"), cluster="id",
-    ...              family="binomial", correlation="exchangeable")
-    >>> print(f"{fit.coef['smoke']:.3f} ({fit.se['smoke']:.3f})")
-    0.265 (0.178)
+    >>> fit = dd.gee("Reaction ~ Days", dd.load("sleepstudy"), cluster="Subject",
+    ...              correlation="exchangeable")
+    >>> print(f"{fit.coef['Days']:.2f} ({fit.se['Days']:.2f})")
+    10.47 (1.55)
     """
     check_choice("correlation", correlation, CORRELATIONS)
     check_choice("se", se, ("corrected", "robust", "naive"))
