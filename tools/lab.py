@@ -9,6 +9,8 @@ from nbformat import NotebookNode
 from .pairs import caption, tags, text_fingerprint
 
 FOLDED = {"remove-cell", "hide-input"}
+# Running a Markdown cell would unfold it, so it goes in a box that opens on a click.
+OPEN, CLOSE = "::::{dropdown} For instructors\n", "\n::::"
 CAPTION = {"copy_of_caption": True, "editable": False, "deletable": False}
 
 
@@ -31,7 +33,9 @@ class Pages(AsyncTextFileContentsManager):
 def _as_shown(cells: list[NotebookNode]) -> list[NotebookNode]:
     shown = []
     for cell in cells:
-        if FOLDED.intersection(tags(cell)):
+        if FOLDED.intersection(tags(cell)) and cell.cell_type == "markdown":
+            cell.source = OPEN + cell.source + CLOSE
+        elif FOLDED.intersection(tags(cell)):
             cell.metadata.jupyter = {**cell.metadata.get("jupyter", {}), "source_hidden": True}
         shown.append(cell)
         if text := caption(cell):
@@ -43,6 +47,8 @@ def _as_stored(cells: list[NotebookNode]) -> list[NotebookNode]:
     for cell in cells:
         if FOLDED.intersection(tags(cell)):
             cell.metadata.pop("jupyter", None)
+        if cell.source.startswith(OPEN):
+            cell.source = cell.source.removeprefix(OPEN).removesuffix(CLOSE)
     return [cell for cell in cells if "copy_of_caption" not in cell.metadata]
 
 

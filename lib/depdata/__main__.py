@@ -19,7 +19,7 @@ def compile_stan(jobs: int = 2) -> None:
     paths = sorted(programs.STAN_FOLDER.glob("*.stan"))
     with ThreadPoolExecutor(max_workers=jobs) as pool:
         for path, _ in zip(paths, pool.map(programs.compiled, paths), strict=True):
-            print(f"{path.name} is compiled")
+            print(f"{path.name} is compiled", flush=True)
 
 
 def fetch_data() -> None:
