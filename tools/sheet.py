@@ -1,5 +1,6 @@
 """The printable problem sheet: one HTML file that carries its own MathJax."""
 
+import re
 from html import escape
 from importlib.resources import files
 from typing import Any
@@ -9,6 +10,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 # The SVG build draws its own glyphs, so it needs no font files.
 MATHJAX = "static/mathjax/tex-svg-full.js"
+MATHS_AND_PUNCTUATION = re.compile(r'\(?<span class="math inline">[^<]*</span>[^\s<]+')
 STYLE = """
 body { font: 11.5pt/1.45 Georgia, serif; max-width: 42em; margin: 2em auto; padding: 0 1em }
 header { border-bottom: 1px solid; padding-bottom: 0.3em }
@@ -18,6 +20,9 @@ a { color: inherit }
 table { border-collapse: collapse; margin: 1em auto; break-inside: avoid }
 th, td { padding: 0.2em 0.7em; border-bottom: 1px solid #999 }
 pre, div.math { overflow: auto hidden }
+.unbroken { white-space: nowrap }
+/* A PDF viewer thickens the outline that MathJax gives each glyph, so that maths looks bold. */
+mjx-container [data-c] { stroke: none }
 @page { margin: 2cm }
 @media print { body { margin: 0 auto } }
 """
@@ -30,6 +35,7 @@ def _delimit(tex: str, options: dict[str, Any]) -> str:
 def problem_sheet(title: str, statements: list[str]) -> str:
     markdown = MarkdownIt().enable("table").use(dollarmath_plugin, renderer=_delimit)
     body = "\n".join(map(markdown.render, statements))
+    body = MATHS_AND_PUNCTUATION.sub(r'<span class="unbroken">\g<0></span>', body)
     script = files("sphinx-mathjax-offline").joinpath(MATHJAX).read_text(encoding="utf-8")
     return f"""<!doctype html>
 <html lang="en-GB">

@@ -71,3 +71,6 @@ def test_sheet_typesets_its_maths_offline(book, browser):
     visit(tab, sheet.as_uri())
     assert tab.locator("h1").all_inner_texts() == ["Exercise 1.1 (Owls)", "Exercise 1.2 (Wrens)"]
     assert tab.locator("mjx-container svg").count() == 2
+    glyph = tab.locator("mjx-container use").first
+    assert glyph.evaluate("glyph => getComputedStyle(glyph).stroke") == "none"
+    assert tab.locator(".unbroken").count() == 1  # the formula that a full stop follows
