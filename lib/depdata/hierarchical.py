@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .columns import as_table
 from .common import Array, check_choice, listing
@@ -57,55 +58,29 @@ def fit_oneway_anova(
     (2000, 18)
     """
     sampler = Sampler(chains, num_warmup, num_save, num_thin, seed, allow_bad_fit)
-    check_choice("variances", variances, ("common", "group"))
-    check_positive("s_sigma_scale", s_sigma_scale)
-    table = as_table(y=y, treatment=treatment)
-    response, group = table.columns
-    design = build_design(f"`{response}` ~ 1", table, find_family("gaussian", None), cluster=group)
-    varying, codes, groups = (
-        variances == "group",
-        design.groupings[0].codes,
-        design.groupings[0].levels,
-    )
+    y, group, levels, n_dropped = _checked_groups(y, treatment, variances, s_sigma_scale)
+    varying = variances == "group"
 
-    centre, scale = design.y.mean(), design.y.std(ddof=1) or 1.0
-    z, n = (design.y - centre) / scale, np.bincount(codes)
-    y_bar = np.bincount(codes, z) / n
-    within = np.bincount(codes, (z - y_bar[codes]) ** 2)
-    _check_spread(design, n, within, s_sigma_scale if varying else 0)
+    centre, scale = y.mean(), y.std(ddof=1)
+    standardized = (y - centre) / scale
+    n = np.bincount(group)
+    y_bar = np.bincount(group, standardized) / n
+    within = np.bincount(group, (standardized - y_bar[group]) ** 2)
 
     def in_units_of_y(stan: Variables) -> Variables:
         draws = {name: centre + scale * stan[name] for name in ("theta", "mu")}
         draws |= {"sigma": scale * stan["sigma"], "tau": stan["tau"]}
         if varying:
-            draws |= {
-                "sigma_group": scale * stan["sigma_group"],
-                "s_sigma": stan["s_sigma"][..., 0],
-            }
+            draws["sigma_group"] = scale * stan["sigma_group"]
+            draws["s_sigma"] = stan["s_sigma"][..., 0]
         return draws
 
     data = {"m": len(n), "n": n, "y_bar": y_bar, "within": within}
     data |= {"varying": int(varying), "s_sigma_scale": s_sigma_scale}
-    labels = dict.fromkeys(["theta", "sigma_group"] if varying else ["theta"], groups)
+    labels = {"theta": levels, "sigma_group": levels} if varying else {"theta": levels}
     draws = sampler.run(STAN_FOLDER / "oneway_anova.stan", data, in_units_of_y, labels)
-    draws.n_dropped = len(table) - len(design.y)
+    draws.n_dropped = n_dropped
     return draws
-
-
-def _check_spread(design: Design, n: Array, within: Array, s_sigma_scale: float) -> None:
-    """Identical values pull a group's SD to zero, and enough of them leave no proper posterior."""
-    tied, grouping = within < 1e-24, design.groupings[0]
-    if tied.all():
-        raise ValueError(
-            f"{design.response!r} never varies within a {grouping.name!r}, so sigma cannot be "
-            "estimated. Some groups need two or more different values."
-        )
-    if ((n[tied] - 1) ** 2).sum() * s_sigma_scale**2 >= 1:
-        raise ValueError(
-            f"{design.response!r} is constant where {grouping.name} is "
-            f"{listing(grouping.levels[tied & (n > 1)])}, which drives those groups' own variances "
-            "to zero. Use variances='common', or a smaller s_sigma_scale."
-        )
 
 
 def fit_beta(
@@ -149,22 +124,64 @@ def fit_beta(
     (2000, 4)
     """
     sampler = Sampler(chains, num_warmup, num_save, num_thin, seed, allow_bad_fit)
+    _check_spread_prior(spread_prior)
+    y, n, units, n_dropped = _checked_counts(y, n)
+
+    def reported(stan: Variables) -> Variables:
+        return {name: stan[name] for name in ("p", "mu", "rho")}
+
+    data = {"m": len(y), "y": y, "n": n, "spread_prior": list(spread_prior)}
+    draws = sampler.run(STAN_FOLDER / "beta_binomial.stan", data, reported, {"p": units})
+    draws.n_dropped = n_dropped
+    return draws
+
+
+def _checked_groups(
+    y: Any, treatment: Any, variances: str, s_sigma_scale: float
+) -> tuple[Array, Array, pd.Index, int]:
+    """The usable responses, their groups numbered from 0, the groups' names, and rows dropped."""
+    check_choice("variances", variances, ("common", "group"))
+    check_positive("s_sigma_scale", s_sigma_scale)
+    table = as_table(y=y, treatment=treatment)
+    response, group = table.columns
+    design = build_design(f"`{response}` ~ 1", table, find_family("gaussian", None), cluster=group)
+    _check_groups_vary(design, s_sigma_scale if variances == "group" else 0)
+    grouping = design.groupings[0]
+    return design.y, grouping.codes, grouping.levels, len(table) - len(design.y)
+
+
+def _check_groups_vary(design: Design, s_sigma_scale: float) -> None:
+    """Identical values pull a group's SD to zero, and enough of them leave no proper posterior."""
+    grouping = design.groupings[0]
+    standardized = (design.y - design.y.mean()) / (design.y.std(ddof=1) or 1.0)
+    n = np.bincount(grouping.codes)
+    tied = n * pd.Series(standardized).groupby(grouping.codes).var(ddof=0).to_numpy() < 1e-24
+    if tied.all():
+        raise ValueError(
+            f"{design.response!r} never varies within a {grouping.name!r}, so sigma cannot be "
+            "estimated. Some groups need two or more different values."
+        )
+    if ((n[tied] - 1) ** 2).sum() * s_sigma_scale**2 >= 1:
+        raise ValueError(
+            f"{design.response!r} is constant where {grouping.name} is "
+            f"{listing(grouping.levels[tied & (n > 1)])}, which drives those groups' own variances "
+            "to zero. Use variances='common', or a smaller s_sigma_scale."
+        )
+
+
+def _check_spread_prior(spread_prior: tuple[float, float]) -> None:
     if np.shape(spread_prior) != (2,):
         raise ValueError(f"spread_prior must be a pair of numbers, not {spread_prior!r}.")
     for value in spread_prior:
         check_positive("Each part of spread_prior", value)
+
+
+def _checked_counts(y: Any, n: Any) -> tuple[Array, Array, pd.Index, int]:
+    """The usable successes and trials as integers, their units' names, and rows dropped."""
     table = as_table(y=y, n=np.full(np.size(y), n) if np.ndim(n) == 0 else n)
     successes, trials = table.columns
     design = build_design(f"`{successes}` ~ 1", table, find_family("binomial", None), trials=trials)
     if design.trials.max() > LARGEST_COUNT:
         raise ValueError(f"Column {trials!r} is past Stan's limit of {LARGEST_COUNT:,} trials.")
-
-    data = {"m": len(design.y), "y": design.y.astype(int), "n": design.trials.astype(int)}
-    draws = sampler.run(
-        STAN_FOLDER / "beta_binomial.stan",
-        data | {"spread_prior": list(spread_prior)},
-        lambda stan: {name: stan[name] for name in ("p", "mu", "rho")},
-        {"p": table.index[design.rows.kept]},
-    )
-    draws.n_dropped = len(table) - len(design.y)
-    return draws
+    units = table.index[design.rows.kept]
+    return design.y.astype(int), design.trials.astype(int), units, len(table) - len(units)
