@@ -1,6 +1,7 @@
 """Clusters: which one each row belongs to, in the fitted data and in new data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ class Grouping:
 
 def _combined(parts: list[pd.Categorical]) -> pd.Categorical:
     """One label for each combination of labels that occurs."""
-    labels = parts[0]
+    labels: Any = parts[0]
     for part in parts[1:]:
         width = len(part.categories)
         pairs = labels.codes.astype(np.int64) * width + part.codes
