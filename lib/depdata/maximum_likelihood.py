@@ -151,29 +151,37 @@ def _climb(
     design: Design, likelihood: Likelihood, first_x: Array, ladder: list[int], max_iter: int
 ) -> Maximum:
     """Add nodes until the estimates stop moving."""
-    f, best = _bounded(design, likelihood), None
+    f, best, moved = _bounded(design, likelihood), None, 0.0
     for likelihood.nodes in ladder:
         last = likelihood.nodes == ladder[-1]
         try:
             if best is None:
                 x, start = first_x, f(first_x)
-                information, moved = likelihood.rough_information() + np.eye(len(x)), 0.0
+                information = likelihood.rough_information() + np.eye(len(x))
             else:
                 x, start, information = best.x, f(best.x), best.information
-                step = covariance(information) @ start[1]
-                moved = np.sqrt(step @ start[1])
-                last |= moved < SETTLED[likelihood.random.size] or np.abs(step).max() < 1e-5
+                moved = _movement(best, *start)
+                last |= moved < SETTLED[likelihood.random.size]
             best = maximize(f, x, information, max_iter, start=start, confirm=last)
         except ConvergenceError:
             # Too few nodes can distort the likelihood badly, so start again with more.
             if last or likelihood.nodes > TRUSTED_NODES:
                 raise
-            best = None
+            best, moved = None, np.inf
         if best and last:
             break
-    if best is None or (moved > SETTLED_AT_TOP and np.abs(step).max() >= 1e-5):
+    if best is None or moved > SETTLED_AT_TOP:
         raise _unsettled(design, f"the estimates are still moving at {likelihood.nodes} nodes")
     return best
+
+
+def _movement(before: Maximum, value: float, gradient: Array) -> float:
+    """How far more nodes would move the estimates, in standard errors."""
+    step = covariance(before.information) @ gradient
+    if np.abs(step).max() < 1e-5:  # negligible, however small the errors of a huge data set
+        return 0.0
+    # Two poor rules can agree on the maximum by chance, but seldom on its height as well.
+    return max(np.sqrt(step @ gradient), 5 * abs(value - before.value) / (1 + abs(value) / 10))
 
 
 def _snap_to_singular(
