@@ -51,6 +51,7 @@ sphinx:
     math_numfig: false # equations are cited on their own page only
     autodoc_typehints: none # the docstrings give the types
     autodoc_member_order: bysource
+    autodoc_default_options: {members: true, inherited-members: "BaseException, tuple"}
     default_role: literal
     napoleon_custom_sections: [[Attributes, params_style]]
     napoleon_use_param: false

@@ -1,10 +1,13 @@
 """The real book keeps the conventions of docs/writing.md."""
 
+import re
+
 import nbformat
 import pytest
 
+import depdata
 from tools import myst
-from tools.book import Book
+from tools.book import Book, read
 from tools.edition import Edition
 from tools.exercises import exercises
 from tools.pairs import markdown_cells
@@ -36,6 +39,11 @@ def test_contents_list_every_page():
         page.md for page in BOOK.pages if page.md.parent in folders
     }
     assert set(ROOT.glob("[a-z]*/*.ipynb")) == {page.ipynb for page in BOOK.notebooks}
+
+
+def test_library_reference_has_every_public_name():
+    named = re.findall(r"(?::: depdata|`dd)\.(\w+)", read(ROOT / "docs/library.md"))
+    assert set(named) == set(depdata.__all__)
 
 
 def test_solutions_are_listed_in_the_order_of_their_exercises():
