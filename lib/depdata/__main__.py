@@ -40,7 +40,7 @@ def main() -> None:
         "--channel", default=toolchain.CHANNEL, help="the address of a conda-forge mirror"
     )
     commands.choices["compile-stan"].add_argument(
-        "--jobs", type=int, choices=range(1, 5), default=2, help="compilers at once, at 2 GB each"
+        "--jobs", type=int, choices=range(1, 5), default=2, help="compilers at once, 2-3 GB each"
     )
     options = vars(parser.parse_args())
     try:

@@ -65,7 +65,7 @@ def _build(cmdstan: CmdStan, source: bytes, filename: str, binary: Path) -> None
         if make.returncode:
             raise StanError(
                 f"Could not compile {filename} with the CmdStan in {cmdstan.folder}. "
-                f"It needs about 2 GB of free memory. make said:\n{make.stderr.strip()[-2000:]}"
+                f"It needs up to 3 GB of free memory. make said:\n{make.stderr.strip()[-2000:]}"
             )
         # Copy, then rename: a half-written binary is never found.
         Path(shutil.copy(target, binary.with_suffix(".partial"))).replace(binary)
