@@ -46,9 +46,9 @@ def load(name: str) -> pd.DataFrame:
     Parameters
     ----------
     name : str
-        A name in ``SHIPPED`` or ``DOWNLOADED``. The latter are looked for in the folder that the
-        environment variable ``DEPDATA_DATA`` names, and otherwise fetched once into the user's
-        cache folder.
+        One of the book's data sets. `"polls"` and `"mathtest"` are looked for in the folder that
+        the environment variable `DEPDATA_DATA` names, and otherwise downloaded once into the
+        user's cache folder.
 
     Returns
     -------

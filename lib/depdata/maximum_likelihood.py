@@ -1,14 +1,15 @@
 """Maximize a mixed model's likelihood: where to start, how many nodes, when to stop."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from .blocks import make_blocks
+from .blocks import BLOCK_ROWS, make_blocks
 from .common import Array, ConvergenceError
 from .design import Design
-from .estimating import solve_glm
+from .estimating import Solution, solve_glm
 from .families import Discrete, Family, NegativeBinomial, Poisson
 from .linear_mixed import GaussianLikelihood
 from .newton import TOLERANCE, Maximum, Objective, covariance, maximize
@@ -81,9 +82,8 @@ def fit_gaussian(design: Design, reml: bool, max_iter: int) -> Estimates:
 def fit_discrete(design: Design, nodes: int | None, max_iter: int) -> Estimates:
     ladder = _ladder(design, nodes)
     size = sum(len(term.basis) for term in design.effects)
-    blocks = make_blocks(
-        design, most=min(12_000, 2_000_000 // ladder[min(3, len(ladder) - 1)] ** size)
-    )
+    # A block holds a score for each of its rows at each node, so fine grids need smaller blocks.
+    blocks = make_blocks(design, most=min(BLOCK_ROWS, 8_000_000 // ladder[-3:][0] ** size))
     glm, random = solve_glm(design, blocks, tol=5e-2), RandomPart(design, blocks)
     assert isinstance(design.family, Discrete)
     likelihood = Likelihood(design.family, blocks, random)
@@ -92,12 +92,30 @@ def fit_discrete(design: Design, nodes: int | None, max_iter: int) -> Estimates:
     except _NotOverdispersed:
         poisson = fit_discrete(replace(design, family=Poisson()), nodes, max_iter)
         return replace(poisson, family=NegativeBinomial(np.inf))
-    p = len(glm.theta)
+    p, nodes = len(glm.theta), likelihood.nodes
+    if best.value < _loglik(glm) + 0.1:
+        # The effects gained nothing, but the likelihood can peak both at zero and away from it.
+        other_sd = 0.01 if np.abs(likelihood.unpack(best.x)[1]).max() > 0.05 else 1.0
+        with suppress(ConvergenceError, _NotOverdispersed):
+            start = starting_values(glm, random, other_sd)
+            other = _climb(design, likelihood, start, ladder, max_iter)
+            if other.value > best.value + 10 * TOLERANCE:
+                best, nodes = other, likelihood.nodes
+        likelihood.nodes = nodes
     x, singular = _snap_to_singular(likelihood, best, random, p)
     theta, root, family = likelihood.unpack(x)
     cov = covariance(best.information)[: p + random.n_free, : p + random.n_free]
     return Estimates(
         likelihood, x, best.value, theta, root, cov, family, singular, likelihood.nodes, None
+    )
+
+
+def _loglik(glm: Solution) -> float:
+    family = glm.family
+    assert isinstance(family, Discrete)
+    return sum(
+        (family.kernel(b.y, b.trials, b.eta(glm.theta))[0] + family.constant(b.y, b.trials)).sum()
+        for b in glm.working.blocks
     )
 
 
@@ -181,7 +199,7 @@ def _movement(before: Maximum, value: float, gradient: Array) -> float:
     if np.abs(step).max() < 1e-5:  # negligible, however small the errors of a huge data set
         return 0.0
     # Two poor rules can agree on the maximum by chance, but seldom on its height as well.
-    return max(np.sqrt(step @ gradient), 5 * abs(value - before.value) / (1 + abs(value) / 10))
+    return max(np.sqrt(step @ gradient), 2 * abs(value - before.value) / (1 + abs(value) / 1000))
 
 
 def _snap_to_singular(

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -88,7 +89,8 @@ class Sampler:
         with (
             tempfile.TemporaryDirectory() as folder,
             cmdstanpy.disable_logging(),
-            contextlib.redirect_stdout(io.StringIO()),  # cmdstanpy pads its bars with blank lines
+            # cmdstanpy steps past its bars with blank lines, which only a terminal needs.
+            contextlib.redirect_stdout(sys.stderr if sys.stderr.isatty() else io.StringIO()),
         ):
             run = model.sample(
                 dict(data),

@@ -22,19 +22,20 @@ def _shared_variance(glm: Solution, random: RandomPart) -> float:
     return max(products / expected, 0.02) if expected > 1e-9 else 1.0
 
 
-def starting_values(glm: Solution, random: RandomPart) -> Array:
-    """Turn the marginal fit into a conditional one, by reversing what averaging over u does."""
-    shared, family = _shared_variance(glm, random), glm.family
+def starting_values(glm: Solution, random: RandomPart, sd: float | None = None) -> Array:
+    """Turn the marginal fit into a conditional one, by reversing what averaging over u does.
+
+    The first effect starts with the given `sd`, or with one estimated from the residuals.
+    """
+    shared, family, blocks = _shared_variance(glm, random), glm.family, glm.working.blocks
     if latent := LATENT_VARIANCE.get(family.link.name):
         correlation = min(np.tanh(shared / latent), 0.8)
-        variance = latent * correlation / (1 - correlation)
-        theta = glm.theta / np.sqrt(1 - correlation)
+        sd = sd or np.sqrt(latent * correlation / (1 - correlation))
+        theta = glm.theta * np.sqrt(1 + sd**2 / latent)
     else:
-        variance, blocks = np.log1p(shared), glm.working.blocks
-        constant = sum(block.X.sum(axis=(1, 2)) for block in blocks) / sum(
-            b.present.sum() for b in blocks
-        )
-        theta = glm.theta - variance / 2 * constant
-    root = np.diag([np.sqrt(variance), 0.4, 0.4][: random.size])
+        sd = sd or np.sqrt(np.log1p(shared))
+        constant = sum(b.X.sum(axis=(1, 2)) for b in blocks) / sum(b.present.sum() for b in blocks)
+        theta = glm.theta - sd**2 / 2 * constant
+    root = np.diag([sd, *[min(0.4, 4 * sd)] * (random.size - 1)])
     shape = [np.log(min(2 * family.shape, 20))] if isinstance(family, NegativeBinomial) else []
     return np.concatenate([theta, root[random.free], shape])

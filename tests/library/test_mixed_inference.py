@@ -41,6 +41,13 @@ def test_a_sample_of_awkward_problems():
     assert (outcomes == "fitted").mean() > 0.8
 
 
+def test_the_higher_of_two_peaks_is_found():
+    """One giant cluster gives this likelihood a peak at an SD of 0.28, and a higher one at zero."""
+    rng = np.random.default_rng(np.random.SeedSequence(2, spawn_key=(0, 1478)))
+    fit = dd.glmm("y ~ x + arm + (1 | id)", sweep.make_problem(rng).data, family="poisson")
+    assert fit.singular
+
+
 def test_marginal_coefficients_and_their_delta_method_errors(small):
     """All of it again: a brute-force likelihood, a numerical Hessian and SciPy's quadrature."""
     X, ids = np.column_stack([np.ones(120), small["x"]]), small["id"].to_numpy()
