@@ -51,10 +51,13 @@ class GaussianLikelihood:
         self.A, self.R = np.concatenate(summaries, axis=2), np.concatenate(roots, axis=2)
 
     def leaves_residuals(self) -> bool:
-        """Whether any variation is left once every cluster has its own regression on Z."""
+        """Whether any variation is left once every cluster has its own regression on Z.
+
+        Less than a millionth of the variation between clusters would be lost to rounding.
+        """
         XX, Xy, yy = self.within[:-1, :-1], self.within[:-1, -1], self.within[-1, -1]
         left = yy - Xy @ np.linalg.pinv(XX, rtol=1e-12, hermitian=True) @ Xy
-        return bool(left > 1e-12 * yy + 1e-20 * (self.A[:, -1] ** 2).sum())
+        return bool(left > 1e-12 * yy + 1e-12 * (self.A[:, -1] ** 2).sum())
 
     def profile(self, x: Array) -> Profile:
         root = self.random.root(x)

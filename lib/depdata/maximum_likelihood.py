@@ -55,14 +55,7 @@ def fit_gaussian(design: Design, reml: bool, max_iter: int) -> Estimates:
             "so the random effects cannot be told from the residual error. It needs more rows in a "
             "cluster than random effects, and a response that varies within clusters."
         )
-    # The likelihood can have two peaks, so scan each SD over many sizes before climbing.
-    sds, sizes = (
-        np.ones(random.size),
-        10 ** np.array([-1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 6, 8]),
-    )
-    for a in range(random.size):
-        tries = [np.where(np.arange(random.size) == a, size, sds) for size in sizes]
-        sds = max(tries, key=lambda sd: likelihood(np.diag(sd)[random.free])[0])
+    sds = _scan(likelihood, random)
     units = np.maximum(sds, 1)[np.nonzero(random.free)[0]]
 
     def in_units(x: Array) -> tuple[float, Array]:
@@ -77,6 +70,20 @@ def fit_gaussian(design: Design, reml: bool, max_iter: int) -> Estimates:
     return Estimates(
         likelihood, x, fit.loglik, fit.theta, root, cov, design.family, singular, None, fit.sigma
     )
+
+
+def _scan(likelihood: GaussianLikelihood, random: RandomPart) -> Array:
+    """The likelihood can have two peaks, so try each SD at many sizes before climbing."""
+    sds = np.ones(random.size)
+    for a in range(random.size):
+        heights: dict[float, float] = {}
+        for size in 10 ** np.arange(-1.5, 6.1, 0.5):
+            sds[a] = size
+            heights[size] = likelihood(np.diag(sds)[random.free])[0]
+            if size > 20 and heights[size] < max(heights.values()):
+                break
+        sds[a] = max(heights, key=heights.__getitem__)
+    return sds
 
 
 def fit_discrete(design: Design, nodes: int | None, max_iter: int) -> Estimates:
@@ -178,7 +185,7 @@ def _climb(
                 information = likelihood.rough_information() + np.eye(len(x))
             else:
                 x, start, information = best.x, f(best.x), best.information
-                moved = _movement(best, *start)
+                moved = _movement(best, *start, len(design.groupings[0].levels))
                 last |= moved < SETTLED[likelihood.random.size]
             best = maximize(f, x, information, max_iter, start=start, confirm=last)
         except ConvergenceError:
@@ -193,13 +200,13 @@ def _climb(
     return best
 
 
-def _movement(before: Maximum, value: float, gradient: Array) -> float:
+def _movement(before: Maximum, value: float, gradient: Array, n_clusters: int) -> float:
     """How far more nodes would move the estimates, in standard errors."""
     step = covariance(before.information) @ gradient
     if np.abs(step).max() < 1e-5:  # negligible, however small the errors of a huge data set
         return 0.0
     # Two poor rules can agree on the maximum by chance, but seldom on its height as well.
-    return max(np.sqrt(step @ gradient), 2 * abs(value - before.value) / (1 + abs(value) / 1000))
+    return max(np.sqrt(step @ gradient), 2 * abs(value - before.value) / (1 + n_clusters / 300))
 
 
 def _snap_to_singular(

@@ -121,7 +121,7 @@ def test_times_that_differ_only_by_rounding_are_one_occasion(small):
     assert_same(dd.gee("y ~ x", tenths, **options), dd.gee("y ~ x", small, **options))
 
 
-@pytest.mark.parametrize("ratio", [1e3, 1e5, 1e7])
+@pytest.mark.parametrize("ratio", [1e3, 1e5])
 def test_clusters_far_more_variable_than_their_rows(small, ratio):
     data = small.assign(y=small["y"] + ratio * np.sin(small["id"]))
     fit, groups = dd.glmm("y ~ 1 + (1 | id)", data), data.groupby("id")["y"]

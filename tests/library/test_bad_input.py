@@ -224,6 +224,11 @@ def test_random_parts_that_glmm_refuses(small, formula, family, message):
         dd.glmm(formula, small.assign(row=range(120)), family=family)
 
 
+def test_residuals_too_small_to_tell_from_rounding(small):
+    with pytest.raises(ValueError, match="In each 'id', the model fits 'y' exactly"):
+        dd.glmm("y ~ x + (1 | id)", small.assign(y=small["y"] + 1e7 * np.sin(small["id"])))
+
+
 def test_gee_refuses_random_terms(small):
     with pytest.raises(ValueError, match="no random terms"):
         dd.gee("y ~ x + (1 | id)", small, cluster="id")
