@@ -9,13 +9,13 @@ from scipy.linalg import block_diag
 from .blocks import BLOCK_ROWS, make_blocks
 from .common import Array, ConvergenceError
 from .design import Design
-from .estimating import Solution, solve_glm
+from .estimating import solve_glm
 from .families import Discrete, Family, NegativeBinomial, Poisson
 from .linear_mixed import GaussianLikelihood
 from .newton import TOLERANCE, Maximum, Objective, covariance, maximize
 from .quadrature import Likelihood
 from .random_part import RandomPart
-from .starting import starting_values
+from .starting import other_starts, starting_values
 
 # Nodes for each effect, tried in turn, by the number of effects.
 LADDERS = {
@@ -28,6 +28,7 @@ TRUSTED_NODES = 60
 # How far, in standard errors, the estimates may move on the last rung used, and on the top one.
 SETTLED, SETTLED_AT_TOP = {1: 1e-3, 2: 1e-2, 3: 2e-2}, 0.1
 LARGEST_BINARY_SD = 25
+HIGHER_PEAK = 1e-3  # a smaller gain in log-likelihood may be the same peak, with other nodes
 
 
 @dataclass(frozen=True)
@@ -100,29 +101,17 @@ def fit_discrete(design: Design, nodes: int | None, max_iter: int) -> Estimates:
         poisson = fit_discrete(replace(design, family=Poisson()), nodes, max_iter)
         return replace(poisson, family=NegativeBinomial(np.inf))
     p, nodes = len(glm.theta), likelihood.nodes
-    if best.value < _loglik(glm) + 0.1:
-        # The effects gained nothing, but the likelihood can peak both at zero and away from it.
-        other_sd = 0.01 if np.abs(likelihood.unpack(best.x)[1]).max() > 0.05 else 1.0
+    for start in other_starts(glm, random, best):
         with suppress(ConvergenceError, _NotOverdispersed):
-            start = starting_values(glm, random, other_sd)
             other = _climb(design, likelihood, start, ladder, max_iter)
-            if other.value > best.value + 10 * TOLERANCE:
+            if other.value > best.value + HIGHER_PEAK:
                 best, nodes = other, likelihood.nodes
-        likelihood.nodes = nodes
+    likelihood.nodes = nodes
     x, singular = _snap_to_singular(likelihood, best, random, p)
     theta, root, family = likelihood.unpack(x)
     cov = covariance(best.information)[: p + random.n_free, : p + random.n_free]
     return Estimates(
         likelihood, x, best.value, theta, root, cov, family, singular, likelihood.nodes, None
-    )
-
-
-def _loglik(glm: Solution) -> float:
-    family = glm.family
-    assert isinstance(family, Discrete)
-    return sum(
-        (family.kernel(b.y, b.trials, b.eta(glm.theta))[0] + family.constant(b.y, b.trials)).sum()
-        for b in glm.working.blocks
     )
 
 

@@ -1,12 +1,16 @@
 """Starting values for a GLMM, from the GLM's coefficients and the correlation of its residuals."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from .common import Array
 from .estimating import Solution
-from .families import NegativeBinomial
+from .families import Discrete, NegativeBinomial
+from .newton import Maximum
 from .random_part import RandomPart
 
+FEW_CLUSTERS = 30
 LATENT_VARIANCE = {"probit": 1.0, "logit": 2.9}  # of the normal that best mimics each link
 
 
@@ -39,3 +43,25 @@ def starting_values(glm: Solution, random: RandomPart, sd: float | None = None) 
     root = np.diag([sd, *[min(0.4, 4 * sd)] * (random.size - 1)])
     shape = [np.log(min(2 * family.shape, 20))] if isinstance(family, NegativeBinomial) else []
     return np.concatenate([theta, root[random.free], shape])
+
+
+def other_starts(glm: Solution, random: RandomPart, found: Maximum) -> Iterator[Array]:
+    """Where a likelihood with little to go on may have a higher peak than the one found."""
+    entries = slice(len(glm.theta), len(glm.theta) + random.n_free)
+    root = random.root(found.x[entries])
+    if found.value < _loglik(glm) + 0.1:  # It can peak both at a zero SD and away from it,
+        yield starting_values(glm, random, 0.01 if np.abs(root).max() > 0.05 else 1.0)
+    few = sum(len(block.clusters) for block in glm.working.blocks) <= FEW_CLUSTERS
+    if few and random.n_free > random.size:  # and at a correlation of either sign.
+        mirrored = starting_values(glm, random, max(abs(root[0, 0]), 0.3))
+        mirrored[entries] = (2 * np.diag(np.diag(root)) - root)[random.free]
+        yield mirrored
+
+
+def _loglik(glm: Solution) -> float:
+    family = glm.family
+    assert isinstance(family, Discrete)
+    return sum(
+        (family.kernel(b.y, b.trials, b.eta(glm.theta))[0] + family.constant(b.y, b.trials)).sum()
+        for b in glm.working.blocks
+    )

@@ -48,6 +48,13 @@ def test_the_higher_of_two_peaks_is_found():
     assert fit.singular
 
 
+def test_both_signs_of_a_correlation_are_tried():
+    """With ten clusters, this likelihood peaks at a correlation of 0.9, and higher near -1."""
+    rng = np.random.default_rng(np.random.SeedSequence(4, spawn_key=(0, 1965)))
+    fit = dd.glmm("y ~ x + arm + (1 + x | id)", sweep.make_problem(rng).data, family="negbin")
+    assert fit.re_corr.iloc[0, 1] < 0
+
+
 def test_marginal_coefficients_and_their_delta_method_errors(small):
     """All of it again: a brute-force likelihood, a numerical Hessian and SciPy's quadrature."""
     X, ids = np.column_stack([np.ones(120), small["x"]]), small["id"].to_numpy()

@@ -175,4 +175,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     results = sweep(arguments.problems, arguments.seed, n_jobs=-1)
     print(pd.crosstab(results["outcome"], results["model"], margins=True).to_string())
-    raise SystemExit(int(results["outcome"].str.match("WRONG|CRASH").any()))
+    failed = results[results["outcome"].str.match("WRONG|CRASH")]
+    raise SystemExit(failed.to_string() if len(failed) else 0)
