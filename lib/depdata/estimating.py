@@ -56,11 +56,10 @@ def solve(
     blocks, total_weight = working.blocks, design.weights.sum()
     previous, stride = np.zeros_like(theta), 1.0
     for _ in range(max_iter):
-        etas = [block.eta(theta) for block in blocks]
         if isinstance(family, NegativeBinomial):
             eta = design.rows.X @ (design.basis @ theta) + design.rows.offset
             family = family.refitted(design.y, eta, design.weights)
-        standardized = [_standardize(b, family, eta) for b, eta in zip(blocks, etas, strict=True)]
+        standardized = [_standardize(block, family, block.eta(theta)) for block in blocks]
         scale = sum(np.vdot(r, r) for _, r in standardized) / total_weight
         is_gaussian = family.name == "gaussian"
         if not np.isfinite(scale):
