@@ -1,9 +1,10 @@
 """What every regression fit offers, and the Wald inference that GEE and GLMM share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -80,18 +81,25 @@ class Fit(Displayed):
 
     def contrast(self, weights: Mapping[str, Any], level: float = 0.95) -> pd.DataFrame:
         """Summarize sums of coefficients: `{"x": 1, "x:z": 1}`, or a dict of such dicts by name."""
-        several = all(isinstance(value, Mapping) for value in weights.values())
-        named = weights if several else {"contrast": weights}
-        table = pd.DataFrame(list(named.values()), index=list(named), dtype=float).fillna(0)
-        self._check_names(list(table.columns))
+        if not isinstance(weights, Mapping | pd.Series):
+            raise ValueError(
+                "Give a contrast as weights by name, such as "
+                f"{{{self.coef.index[-1]!r}: 1}}, not as a {type(weights).__name__}."
+            )
+        several = all(isinstance(value, Mapping | pd.Series) for value in dict(weights).values())
+        named = dict(weights) if several else {"contrast": weights}
+        table = pd.DataFrame(0.0, list(named), self.coef.index)
+        for row, contrast in enumerate(named.values()):
+            for text, weight in contrast.items():
+                names = self._design.coefficients_of(text)
+                if len(names) > 1:
+                    raise ValueError(f"{text!r} has several coefficients. Weight {listing(names)}.")
+                if not isinstance(weight, Real) or not np.isfinite(float(weight)):
+                    raise ValueError(f"The weight of {text!r} must be a number, not {weight!r}.")
+                table.iloc[row, table.columns.get_loc(names[0])] += float(weight)  # type: ignore
         if table.empty or not table.any(axis=1).all():
             raise ValueError("Each contrast needs a coefficient with a weight other than zero.")
-        return self._combinations(table.reindex(columns=self.coef.index, fill_value=0.0), level)
-
-    def _check_names(self, names: Sequence[str]) -> None:
-        if unknown := [name for name in names if name not in self.coef.index]:
-            known = listing(self.coef.index, 20)
-            raise ValueError(f"The model has no coefficient {listing(unknown)}. It has {known}.")
+        return self._combinations(table, level)
 
     def fitted(self) -> pd.Series:
         """Fitted means on the data's index; in a mixed model, given each cluster's effects."""
@@ -197,14 +205,8 @@ class WaldFit(Fit):
 
     def wald_test(self, terms: str | Sequence[str]) -> WaldTest:
         """Test that whole terms (`"YEAR:HEIGHT"`) or named coefficients are all zero."""
-        spec = self._design.fixed.spec
-        by_term = {
-            frozenset(str(term).split(":")): [spec.column_names[j] for j in positions]
-            for term, positions in spec.term_indices.items()
-        }
-        asked = [terms] if isinstance(terms, str) else terms
-        names = [name for term in asked for name in by_term.get(frozenset(term.split(":")), [term])]
-        self._check_names(names)
+        asked = [terms] if isinstance(terms, str) or not isinstance(terms, Iterable) else terms
+        names = [name for text in asked for name in self._design.coefficients_of(text)]
         if not names:
             raise ValueError("Name at least one term or coefficient to test.")
         L = np.eye(len(self.coef))[self.coef.index.isin(names)]

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from . import columns, sandwich
+from . import sandwich
 from .autoregressive import Autoregressive
 from .blocks import make_blocks
 from .common import Array, ConvergenceError, check_choice, check_count
 from .correlation import Exchangeable, Independence, Unstructured
-from .design import Design, build_design
+from .design import Design, build_design, columns
 from .estimating import solve, solve_glm
 from .families import find_family
 from .gee_fit import GEEFit
@@ -72,7 +72,6 @@ def gee(
     check_choice("correlation", correlation, CORRELATIONS)
     check_choice("se", se, ("corrected", "robust", "naive"))
     check_count("max_iter", max_iter)
-    columns.find_column(data, cluster)
     uses_time = correlation in ("ar1", "unstructured")
     if uses_time and time is None:
         raise ValueError(f"correlation={correlation!r} needs time=, the column of visit times.")

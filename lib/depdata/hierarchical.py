@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import as_table
 from .common import Array, check_choice, listing
-from .design import Design, build_design
+from .design import Design, build_design, quoted
+from .design.frames import as_table
 from .families import find_family
 from .priors import check_positive
 from .programs import STAN_FOLDER
@@ -144,7 +144,9 @@ def _checked_groups(
     check_positive("s_sigma_scale", s_sigma_scale)
     table = as_table(y=y, treatment=treatment)
     response, group = table.columns
-    design = build_design(f"`{response}` ~ 1", table, find_family("gaussian", None), cluster=group)
+    design = build_design(
+        f"{quoted(response)} ~ 1", table, find_family("gaussian", None), cluster=group
+    )
     _check_groups_vary(design, s_sigma_scale if variances == "group" else 0)
     grouping = design.groupings[0]
     return design.y, grouping.codes, grouping.levels, len(table) - len(design.y)
@@ -180,7 +182,9 @@ def _checked_counts(y: Any, n: Any) -> tuple[Array, Array, pd.Index, int]:
     """The usable successes and trials as integers, their units' names, and rows dropped."""
     table = as_table(y=y, n=np.full(np.size(y), n) if np.ndim(n) == 0 else n)
     successes, trials = table.columns
-    design = build_design(f"`{successes}` ~ 1", table, find_family("binomial", None), trials=trials)
+    design = build_design(
+        f"{quoted(successes)} ~ 1", table, find_family("binomial", None), trials=trials
+    )
     if design.trials.max() > LARGEST_COUNT:
         raise ValueError(f"Column {trials!r} is past Stan's limit of {LARGEST_COUNT:,} trials.")
     units = table.index[design.rows.kept]

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from . import columns
 from .blocks import rows_by_cluster
-from .design import build_design
+from .design import build_design, columns, quoted
 from .families import find_family
 from .fit import wald_table
 
@@ -47,9 +46,8 @@ def lorelogram(
     >>> dd.lorelogram("resp", dd.load("ohio"), cluster="id", time="age")["pairs"].tolist()
     [1611, 1074, 537]
     """
-    columns.find_column(data, response)
     family = find_family("binomial", None)
-    design = build_design(f"`{response}` ~ 1", data, family, cluster=cluster, time=time)
+    design = build_design(f"{quoted(response)} ~ 1", data, family, cluster=cluster, time=time)
     times = columns.as_numbers(pd.Series(design.time, name=time))
     order = rows_by_cluster(design.groupings[0].codes, times)
     codes, times, y = design.groupings[0].codes[order], times[order], design.y[order].astype(int)

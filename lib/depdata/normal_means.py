@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import as_numbers
 from .common import Array, check_choice
+from .design.columns import as_numbers
 
 LARGEST = 1e100  # Sums of squares stay far from overflow.
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .common import Array, listing
 from .design import Design
-from .matrices import triangular_factor
+from .design.basis import triangular_factor
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,67 @@
+"""The left side of a formula, as numbers."""
+
+import numpy as np
+import pandas as pd
+
+from ..common import Array, listing
+from ..families import Family
+from . import columns
+from .variables import Reading
+
+YES, NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
+
+
+def response_values(reading: Reading, is_binary: bool) -> tuple[Array, str | None]:
+    """The response and, if it may be a yes or no, the level that counts as success."""
+    column, is_computed = reading.value, reading.expression.column is None
+    if isinstance(column, pd.DataFrame):
+        raise ValueError(f"The response {reading.expression.name!r} must be one column of numbers.")
+    has_labels = columns.is_categorical(column) or columns.is_text(column)
+    is_typed_factor = is_computed and columns.is_categorical(column)
+    if is_typed_factor and not is_binary:
+        raise ValueError(
+            f"The response {column.name!r} is a factor, which needs family='binomial', no "
+            "trials= and two levels."
+        )
+    if not (is_binary and has_labels):
+        success = "True" if columns.is_logical(column) else "1"
+        return columns.as_numbers(column), success if is_binary else None
+
+    labels = columns.without_unused(columns.as_labels(column))
+    levels = [columns.folded(level) for level in labels.categories]
+    if len(levels) == 2 or (len(levels) == 1 and levels[0] in YES | NO):
+        is_success = [level in YES for level in levels]
+        is_plain = sum(is_success) == 1 and bool({"yes", "true", *NO} & set(levels))
+        if len(levels) == 2 and (is_typed_factor or not is_plain):
+            is_success = [False, True]  # R's rule
+        name = str(labels.categories[is_success.index(True)]) if any(is_success) else None
+        return np.append(np.array(is_success, dtype=float), np.nan)[labels.codes], name
+    if not is_typed_factor and (columns.may_be_numbers(levels) or "".join(levels).isdecimal()):
+        return columns.as_numbers(column), None
+    raise ValueError(
+        f"A binary response needs two levels, but column {column.name!r} has "
+        f"{listing(labels.categories)}. Recode it as 0 and 1."
+    )
+
+
+def check_response(
+    name: str, y: Array, trials: Array | None, weighted: bool, family: Family
+) -> None:
+    """Refuse values that the family cannot produce."""
+    if family.name in ("poisson", "negbin"):
+        columns.check_counts(name, y, "For a rate, model the count and add offset(log(exposure)).")
+    elif trials is not None:
+        columns.check_counts(name, y, "Give the number of successes, not their proportion.")
+        if (y > trials).any():
+            raise ValueError(
+                f"Column {name!r} has more successes than trials in {(y > trials).sum()} rows. "
+                "trials= must name the total of successes and failures."
+            )
+    elif family.name == "binomial":
+        bad = (y < 0) | (y > 1) if weighted else (y != 0) & (y != 1)
+        if bad.any():
+            raise ValueError(
+                f"A binary response must be 0 or 1, but column {name!r} has "
+                f"{listing(np.unique(y[bad]))}. Recode it or, if it counts successes, name the "
+                "column of totals in trials=. In gee, a proportion needs its totals in weights=."
+            )
