@@ -1,12 +1,15 @@
 """Working correlations R(alpha): how each estimates alpha, and how it applies R^(-1/2).
 
-`update` takes, for each block, the Pearson residuals over the square root of the scale, so that
-products of two of them are the z of the book. Each comes times its weight, because a pair counts by
-the product of its weights, as in geepack. `whiten` multiplies each cluster's rows by a matrix
-W with W'W = R^(-1), which turns generalized least squares into ordinary least squares.
+Estimates are made from `residuals`: for each block, the Pearson residuals over the square root of
+phi, so that products of two of them are the z of the book. Each comes times its weight, because a
+pair counts by the product of its weights, as in geepack.
+
+geepack's moment estimates need not give a positive definite R. Any valid R gives consistent
+coefficients, so each structure also has a substitute that is valid whatever the residuals.
 """
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,30 +21,72 @@ from .common import Array
 MAX_OCCASIONS = 50
 MAX_PAIRS = 50_000_000
 
+NEARLY_SINGULAR = 1e-4  # an eigenvalue of R that lets a few contrasts outweigh all the other data
+HIGHEST_SUBSTITUTE = 0.95  # a higher correlation gains little precision, and can stop convergence
+# A negative alpha gives most weight to the rows of the largest cluster. Past this multiple of the
+# weight in an average cluster, that one cluster decides the fit and intervals cover too rarely.
+MOST_WEIGHT = 2.0
+# An unstructured R's smallest eigenvalue must be this many times occasions / clusters. A smaller
+# one is mostly noise, which the sandwich does not allow for. See docs/accuracy.md.
+EIGENVALUE_MARGIN = 1.0
 
-class Independence:
-    """R = I. The other structures extend it."""
 
-    name = "independence"
-    valid = True  # False while the estimate of alpha does not give a positive definite R
+@dataclass(frozen=True)
+class Alpha:
+    """The parameters of a valid R."""
+
+    value: Any  # a number, or the matrix R - I over all occasions
+    repair: str = ""  # for a substitute, how it was made
+
+
+class WorkingCorrelation(ABC):
+    """A structure for R, laid over the clusters. It holds no estimate."""
+
+    name: str
 
     def __init__(self, blocks: list[Block]) -> None:
         self.blocks = blocks
-        self.alpha: Any = 0.0
 
-    def update(self, residuals: Iterable[Array]) -> None:
-        """Estimate alpha from the residuals."""
+    @abstractmethod
+    def estimate(self, residuals: list[Array], previous: Alpha | None) -> Alpha:
+        """geepack's estimate if its R is safely positive definite, and otherwise the substitute."""
 
-    def whiten(self, b: int, columns: Array) -> Array:
-        """Apply R^(-1/2) to the columns of block number `b`."""
+    @abstractmethod
+    def substitute(self, residuals: list[Array]) -> Alpha:
+        """An estimate whose R is always safely positive definite."""
+
+    @abstractmethod
+    def whiten(self, alpha: Alpha, b: int, columns: Array) -> Array:
+        """Multiply each cluster of block `b` by a W with W'W = R^(-1), overwriting `columns`."""
+
+    def reported(self, alpha: Alpha) -> Any:
+        """Alpha as the user sees it."""
+        return float(alpha.value)
+
+
+class Independence(WorkingCorrelation):
+    """R = I."""
+
+    name = "independence"
+
+    def estimate(self, residuals: list[Array], previous: Alpha | None) -> Alpha:
+        return Alpha(0.0)
+
+    def substitute(self, residuals: list[Array]) -> Alpha:
+        return Alpha(0.0)
+
+    def whiten(self, alpha: Alpha, b: int, columns: Array) -> Array:
         return columns
 
-    def reported(self) -> Any:
-        """Alpha as the user sees it."""
-        return float(self.alpha)
 
-    def why_invalid(self) -> str:
-        return f"alpha is {self.reported():.3g}. Use correlation='independence'"
+def bounded_correlation(products: float, squares: float, lowest: float) -> Alpha:
+    """A substitute that scales pairs by their own mean square, and not by phi."""
+    correlation = products / (squares or 1)
+    if correlation <= lowest:
+        return Alpha(lowest, f"it was raised to {lowest:g}")
+    if correlation >= HIGHEST_SUBSTITUTE:
+        return Alpha(HIGHEST_SUBSTITUTE, f"it was capped at {HIGHEST_SUBSTITUTE}")
+    return Alpha(correlation, "pairs of residuals were scaled by their own mean square")
 
 
 def _sum_over_pairs(values: Array) -> float:
@@ -50,36 +95,47 @@ def _sum_over_pairs(values: Array) -> float:
     return float(totals @ totals - np.vdot(values, values)) / 2
 
 
-class Exchangeable(Independence):
-    """Every pair in a cluster has correlation alpha, estimated by the mean of z."""
+class Exchangeable(WorkingCorrelation):
+    """Every pair in a cluster has correlation alpha, estimated by the mean of z.
+
+    R has eigenvalue 1 + (n - 1) alpha along the cluster's mean, and 1 - alpha elsewhere.
+    """
 
     name = "exchangeable"
 
     def __init__(self, blocks: list[Block]) -> None:
         super().__init__(blocks)
         self.sizes = [block.present.sum(axis=0) for block in blocks]
-        self.largest = max(sizes.max() for sizes in self.sizes)
+        sizes = np.concatenate(self.sizes)
+        self.largest_and_mean = np.array([sizes.max(), sizes.mean()])
         self.pairs = sum(_sum_over_pairs(block.root_weights**2) for block in blocks)
-        self.usable = 0.0
 
-    def update(self, residuals: Iterable[Array]) -> None:
-        if self.largest == 1:
-            return
-        self.alpha = sum(map(_sum_over_pairs, residuals)) / self.pairs
-        lowest = -1 / (self.largest - 1)
-        self.valid = lowest * (1 - 1e-8) < self.alpha < 1 - 1e-8
-        self.usable = self.alpha if self.valid else np.clip(self.alpha, 0.95 * lowest, 0.95)
+    def estimate(self, residuals: list[Array], previous: Alpha | None) -> Alpha:
+        if self.largest_and_mean[0] == 1:
+            return Alpha(0.0)
+        alpha = sum(map(_sum_over_pairs, residuals)) / self.pairs
+        largest, average = 1 + (self.largest_and_mean - 1) * alpha
+        if min(largest, 1 - alpha) > NEARLY_SINGULAR and MOST_WEIGHT * largest > average:
+            return Alpha(alpha)
+        return self.substitute(residuals)
 
-    def whiten(self, b: int, columns: Array) -> Array:
-        # R has eigenvalue 1 + (n - 1) alpha along the cluster's mean, and 1 - alpha elsewhere.
-        n, alpha = self.sizes[b], self.usable
-        share = (1 - np.sqrt((1 - alpha) / (1 + (n - 1) * alpha))) / n
+    def substitute(self, residuals: list[Array]) -> Alpha:
+        squares = 0.0
+        for block, r in zip(self.blocks, residuals, strict=True):
+            weights = np.where(block.present, block.root_weights**2, 1)
+            partners = (block.root_weights**2).sum(axis=0) - weights
+            squares += np.vdot(r**2 / weights, partners) / 2
+        return bounded_correlation(sum(map(_sum_over_pairs, residuals)), squares, lowest=0.0)
+
+    def whiten(self, alpha: Alpha, b: int, columns: Array) -> Array:
+        n, a = self.sizes[b], alpha.value
+        share = (1 - np.sqrt((1 - a) / (1 + (n - 1) * a))) / n
         columns -= share * (np.ones((1, columns.shape[1])) @ columns)
-        columns *= self.blocks[b].present / np.sqrt(1 - alpha)
+        columns *= self.blocks[b].present / np.sqrt(1 - a)
         return columns
 
 
-class Unstructured(Independence):
+class Unstructured(WorkingCorrelation):
     """Each pair of occasions has its own correlation, estimated by its own mean of z."""
 
     name = "unstructured"
@@ -97,50 +153,72 @@ class Unstructured(Independence):
         # Padding goes to an extra occasion, uncorrelated with the rest.
         self.visits = [np.where(b.present, occasions.codes[b.rows], size) for b in blocks]
         self.patterns = [_distinct_columns(visits) for visits in self.visits]
-        self.pairs = self._cross_products(block.root_weights**2 for block in blocks)
-        self.roots: list[Array] = []
+        self.weights = [block.root_weights**2 for block in blocks]
+        self.pairs = self._cross_products(self.weights, self.weights)
+        self.noise = size / (size + sum(len(block.clusters) for block in blocks))
 
-    def _cross_products(self, values: Iterable[Array]) -> Array:
-        size = len(self.occasions)
-        total = np.zeros((size, size))
-        for visits, block_values in zip(self.visits, values, strict=True):
-            wide = np.zeros((size + 1, visits.shape[1]))
-            np.put_along_axis(wide, visits, block_values, axis=0)
-            total += wide[:size] @ wide[:size].T
-        return total
+    def _cross_products(self, left: list[Array], right: list[Array]) -> Array:
+        """For each pair of occasions j and k, the sum over clusters of left_j right_k."""
 
-    def update(self, residuals: Iterable[Array]) -> None:
-        self.alpha = self._cross_products(residuals) / np.where(self.pairs > 0, self.pairs, 1)
-        np.fill_diagonal(self.alpha, 0)
-        padded = np.pad(self.alpha, (0, 1))
-        off_diagonal = [padded[seen[:, :, None], seen[:, None, :]] for seen, _ in self.patterns]
-        lowest = min(np.linalg.eigvalsh(part).min() for part in off_diagonal)
-        self.valid = lowest > -1 + 1e-8
-        shrink = 1 if self.valid else -0.95 / lowest
-        self.roots = [
-            np.linalg.inv(np.linalg.cholesky(np.eye(part.shape[1]) + shrink * part))
-            for part in off_diagonal
-        ]
+        def by_occasion(visits: Array, values: Array) -> Array:
+            wide = np.zeros((len(self.occasions) + 1, visits.shape[1]))
+            np.put_along_axis(wide, visits, values, axis=0)
+            return wide[:-1]
 
-    def whiten(self, b: int, columns: Array) -> Array:
-        roots, pattern = self.roots[b], self.patterns[b][1]
-        if len(roots) == 1:
-            return roots[0] @ columns
-        return np.einsum("jki,cki->cji", roots.transpose(1, 2, 0).take(pattern, axis=2), columns)
+        lefts = list(map(by_occasion, self.visits, left))
+        rights = lefts if right is left else map(by_occasion, self.visits, right)
+        return np.sum([a @ b.T for a, b in zip(lefts, rights, strict=True)], axis=0)
 
-    def reported(self) -> pd.Series:
+    def _matrices(self, alpha: Array, b: int) -> Array:
+        """R for each pattern of visits in block `b`."""
+        seen = self.patterns[b][0]
+        padded = np.zeros((len(alpha) + 1, len(alpha) + 1))
+        padded[:-1, :-1] = alpha
+        return np.eye(seen.shape[1]) + padded[seen[:, :, None], seen[:, None, :]]
+
+    def _smallest_eigenvalue(self, alpha: Array) -> float:
+        matrices = (self._matrices(alpha, b) for b in range(len(self.blocks)))
+        return float(min(np.linalg.eigvalsh(R).min() for R in matrices))
+
+    def estimate(self, residuals: list[Array], previous: Alpha | None) -> Alpha:
+        alpha = _off_diagonal_ratio(self._cross_products(residuals, residuals), self.pairs)
+        if self._smallest_eigenvalue(alpha) > EIGENVALUE_MARGIN * self.noise:
+            return Alpha(alpha)
+        return self.substitute(residuals)
+
+    def substitute(self, residuals: list[Array]) -> Alpha:
+        squared = [r**2 / np.where(w > 0, w, 1) for r, w in zip(residuals, self.weights, strict=True)]
+        squares = self._cross_products(squared, self.weights)
+        products = self._cross_products(residuals, residuals)
+        alpha = _off_diagonal_ratio(products, np.sqrt(squares * squares.T))
+        # Shrink as if each occasion added one cluster of uncorrelated residuals, and further if
+        # missed visits have left a negative eigenvalue.
+        kept = (1 - self.noise) / (1 - min(self._smallest_eigenvalue(alpha), 0))
+        repair = f"each occasion was given its own scale, and alpha multiplied by {kept:.2f}"
+        return Alpha(kept * alpha, repair)
+
+    def whiten(self, alpha: Alpha, b: int, columns: Array) -> Array:
+        W = np.linalg.inv(np.linalg.cholesky(self._matrices(alpha.value, b)))
+        if len(W) == 1:
+            return W[0] @ columns
+        # result[c, j, i] = sum over k of W_i[j, k] columns[c, k, i], for cluster i's own W_i
+        W = W.transpose(1, 2, 0).take(self.patterns[b][1], axis=2)
+        return np.einsum("jki,cki->cji", W, columns)
+
+    def reported(self, alpha: Alpha) -> pd.Series:
         j, k = np.triu_indices(len(self.occasions), 1)
         pairs = [self.occasions[j], self.occasions[k]]
-        values = np.where(self.pairs > 0, self.alpha, np.nan)[j, k]
+        values = np.where(self.pairs > 0, alpha.value, np.nan)[j, k]
         index = pd.MultiIndex.from_arrays(pairs, names=["first", "second"])
         return pd.Series(values, index=index, name="alpha")
 
-    def why_invalid(self) -> str:
-        return (
-            f"the unstructured correlations run from {self.reported().min():.2f} to "
-            f"{self.reported().max():.2f}. Use a simpler structure: correlation='ar1', "
-            "'exchangeable' or 'independence'"
-        )
+
+def _off_diagonal_ratio(top: Array, bottom: Array) -> Array:
+    """Zero on the diagonal, and for occasions that no cluster has in common."""
+    ratio = top / np.where(bottom > 0, bottom, 1)
+    np.fill_diagonal(ratio, 0)
+    ratio.setflags(write=False)
+    return ratio
 
 
 def _distinct_columns(visits: Array) -> tuple[Array, Array]:

@@ -5,16 +5,17 @@ import pandas as pd
 
 from . import columns, sandwich
 from .autoregressive import Autoregressive
-from .blocks import make_blocks
-from .common import Array, ConvergenceError, check_choice, check_count
-from .correlation import Exchangeable, Independence, Unstructured
+from .blocks import BLOCK_ROWS, make_blocks
+from .common import Array, check_choice, check_count
+from .correlation import Exchangeable, Independence, Unstructured, WorkingCorrelation
 from .design import Design, build_design
-from .estimating import solve, solve_glm
+from .estimating import ENOUGH_ITERATIONS, solve_gee
 from .families import find_family
 from .gee_fit import GEEFit
 
 CORRELATIONS = ("independence", "exchangeable", "ar1", "unstructured")
-TOLERANCE = 1e-8
+BLOCK_NUMBERS = 2_000_000  # in a block's D, so that its working copies stay small when p is large
+TIME_DIGITS = 13  # so that 0.1 * 3 and 0.3 are one occasion
 
 
 def gee(
@@ -29,7 +30,7 @@ def gee(
     trials: str | None = None,
     weights: str | None = None,
     se: str = "corrected",
-    max_iter: int = 200,
+    max_iter: int = ENOUGH_ITERATIONS,
 ) -> GEEFit:
     """Fit a marginal model to clustered data by generalized estimating equations.
 
@@ -45,7 +46,9 @@ def gee(
         `"gaussian"`, `"binomial"` (link `"logit"` or `"probit"`), `"poisson"` or `"negbin"`,
         whose shape is estimated by maximum likelihood at the fitted means.
     correlation
-        `"independence"`, `"exchangeable"`, `"ar1"` or `"unstructured"`.
+        `"independence"`, `"exchangeable"`, `"ar1"` or `"unstructured"`. Alpha is estimated as in
+        geepack. If that gives no safely positive definite matrix, a valid one is used instead, and
+        the display says how it was made.
     time
         The column of observation times, needed by `"ar1"` and `"unstructured"`.
     trials
@@ -59,7 +62,8 @@ def gee(
         `"corrected"` (Kauermann and Carroll's sandwich, with a t reference), `"robust"` (the
         plain sandwich) or `"naive"` (trusts the working covariance).
     max_iter
-        The number of iterations after which the fit raises `ConvergenceError`.
+        The limit on iterations. Reaching one below the default raises `ConvergenceError`;
+        otherwise the fit is repeated with alpha held fixed, and the display says so.
 
     Examples
     --------
@@ -89,18 +93,7 @@ def gee(
         raise ValueError("A GEE has no random terms. Remove (... | ...), or use glmm.")
 
     working = _working_correlation(design, correlation, str(time))
-    start = solve_glm(design, working.blocks, tol=1e-2)
-    solution = solve(design, working, start.theta, start.family, max_iter, TOLERANCE)
-    if not working.valid:
-        raise ValueError(
-            f"The estimated working correlation is not positive definite: {working.why_invalid()}. "
-            "A structure that is too simple costs some precision, but its sandwich is still valid."
-        )
-    if solution is None:
-        raise ConvergenceError(
-            f"The GEE did not converge in {max_iter} iterations. Use a simpler working "
-            "correlation, such as 'independence', or raise max_iter."
-        )
+    solution = solve_gee(design, working, max_iter)
     if se == "corrected":
         return GEEFit(design, solution, se, *sandwich.corrected(solution, design))
     cov = sandwich.naive(solution)
@@ -110,17 +103,18 @@ def gee(
     return GEEFit(design, solution, se, cov, None)
 
 
-def _working_correlation(design: Design, correlation: str, time_name: str) -> Independence:
+def _working_correlation(design: Design, correlation: str, time_name: str) -> WorkingCorrelation:
+    most = min(BLOCK_ROWS, BLOCK_NUMBERS // len(design.basis))
     if correlation == "independence":
-        return Independence(make_blocks(design))
+        return Independence(make_blocks(design, most=most))
     if correlation == "exchangeable":
-        return Exchangeable(make_blocks(design))
+        return Exchangeable(make_blocks(design, most=most))
     column = pd.Series(design.time, name=time_name)
-    if column.dtype == float and column.any():  # so that 0.1 * 3 and 0.3 are one occasion
-        column = column.round(max(13 - int(np.log10(column.abs().max())), 0))
+    if column.dtype == float and column.any():
+        column = column.round(max(TIME_DIGITS - int(np.log10(column.abs().max())), 0))
     occasions = columns.as_labels(column) if correlation == "unstructured" else None
     time: Array = columns.as_numbers(column) if occasions is None else occasions.codes.astype(int)
-    blocks = make_blocks(design, time)
+    blocks = make_blocks(design, time, most)
     for block in blocks:
         repeated = (np.diff(time[block.rows], axis=0) == 0) & block.present[1:]
         if repeated.any():

@@ -8,10 +8,12 @@ import pandas as pd
 from . import sandwich
 from .common import Array
 from .design import Design
-from .estimating import Solution, solve_glm
+from .estimating import TOLERANCE, Solution, linear_predictor, solve_glm
 from .families import NegativeBinomial
 from .fit import WaldFit, quadratic_form
+from .sandwich_df import Leverages
 
+AT_LIMIT = 0.999  # the largest shape, but for the rounding of its logarithm
 STANDARD_ERRORS = {
     "corrected": "corrected sandwich, t reference",
     "robust": "plain sandwich, normal reference",
@@ -29,8 +31,10 @@ class GEEFit(WaldFit):
     n_obs, n_clusters, n_dropped
         The numbers of rows used, of clusters, and of rows dropped.
     alpha
-        The working correlation: a number (for AR(1), at a lag of one unit of `time`) or, if
+        The working correlation used: a number (for AR(1), at a lag of one unit of `time`) or, if
         unstructured, a Series indexed by pair of occasions.
+    alpha_note
+        None if `alpha` is geepack's estimate, and otherwise why it is not and how it was made.
     scale
         The mean squared Pearson residual.
     shape
@@ -43,14 +47,15 @@ class GEEFit(WaldFit):
         solution: Solution,
         se: str,
         cov: Array,
-        leverages: sandwich.Leverages | None,
+        leverages: Leverages | None,
     ) -> None:
         super().__init__(design, solution.family, solution.theta, cov)
         self._solution, self._se_kind, self._leverages = solution, se, leverages
-        self.alpha, self.scale = solution.working.reported(), solution.scale
+        self.alpha, self.scale = solution.working.reported(solution.alpha), solution.phi
+        self.alpha_note = solution.alpha.repair or None
         self.shape: float | None = None
         if isinstance(family := solution.family, NegativeBinomial):
-            at_limit = family.shape > 0.999 * family.largest_shape(design.y)
+            at_limit = family.shape > AT_LIMIT * family.largest_shape(design.y)
             self.shape = np.inf if at_limit else family.shape
 
     def predict(self, newdata: pd.DataFrame | None = None, *, level: float = 0.95) -> pd.DataFrame:
@@ -60,14 +65,14 @@ class GEEFit(WaldFit):
         """
         rows = self._design.new_rows(newdata, slopes=False, clusters=False)
         X = rows.X @ self._design.basis
-        eta = X @ self._theta + rows.offset
+        eta = linear_predictor(self._design, rows, self._theta)
         return self._predictions(rows, eta, quadratic_form(X, self._cov_theta), level)
 
     @cached_property
     def cic(self) -> float:
         """The correlation information criterion, for comparing working correlations."""
-        independent = solve_glm(self._design, self._solution.working.blocks, tol=1e-8)
-        information = independent.bread / independent.scale
+        independent = solve_glm(self._design, self._solution.working.blocks, TOLERANCE)
+        information = independent.H / independent.phi
         return float(np.trace(information @ sandwich.robust(self._solution)))
 
     @property
@@ -82,13 +87,12 @@ class GEEFit(WaldFit):
         return float(-2 * design.weights @ terms + 2 * self.cic)
 
     def _fitted_eta(self) -> Array:
-        rows = self._design.rows
-        return rows.X @ (self._design.basis @ self._theta) + rows.offset
+        return linear_predictor(self._design, self._design.rows, self._theta)
 
     def _degrees_of_freedom(self, weights: Array) -> Array:
         if self._leverages is None:
             return np.full(len(weights), np.inf)
-        return self._leverages.degrees_of_freedom(weights @ self._design.basis)
+        return self._leverages.degrees_of_freedom(np.tensordot(weights, self._design.basis, 1))
 
     def _f_reference(self, df: float, q: int) -> tuple[float, float]:
         # Hotelling's T^2, since the covariance is itself estimated from the clusters.
@@ -104,5 +108,6 @@ class GEEFit(WaldFit):
         return [
             *self._describe("GEE"),
             f"{working}; scale {self.scale:.4g}{shape}",
+            *([self.alpha_note] if self.alpha_note else []),
             f"Standard errors: {STANDARD_ERRORS[self._se_kind]}",
         ]

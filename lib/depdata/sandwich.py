@@ -1,80 +1,44 @@
-"""Sandwich covariances, Kauermann and Carroll's correction, and its degrees of freedom.
+"""Sandwich covariances, and Kauermann and Carroll's correction.
 
-Everything here is in coordinates where the bread H is the identity. Cluster i's share of it, H_i,
-is then its leverage, and the correction replaces its score U_i with (I - H_i)^(-1/2) U_i.
+The correction works in coordinates where H is the identity. Cluster i's share of it, H_i, is then
+its leverage, and the correction replaces its score U_i with (I - H_i)^(-1/2) U_i.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
 from .common import Array, listing
 from .design import Design
 from .estimating import Solution
+from .sandwich_df import FEW_CLUSTERS, Leverages
 
-# With many clusters, those of low leverage are handled by a series, without forming each H_i.
-FEW_CLUSTERS = 200
-LOW_LEVERAGE = 0.01
-
-
-@dataclass(frozen=True)
-class Leverages:
-    """What the degrees of freedom depend on."""
-
-    root: Array  # maps these coordinates to the solver's
-    shares: Array  # H_i for the clusters taken one by one
-    stretched: Array  # H_i (I - H_i)^(-1/2) for the same clusters
-    n_others: float  # the effective number of other clusters, taken as alike
-
-    def degrees_of_freedom(self, contrasts: Array) -> Array:
-        """Match the variance of the corrected sandwich to a Wishart's, under the working model.
-
-        `contrasts` is (tests, q, p). For q = 1 this is Bell and McCaffrey's Satterthwaite rule.
-        """
-        C = np.linalg.qr((contrasts @ self.root).mT).Q.mT
-        chunks = 1 + C.size * len(self.shares) // 200_000
-        q = C.shape[1]
-        return q * (q + 1) / np.concatenate([self._variance(c) for c in np.array_split(C, chunks)])
-
-    def _variance(self, C: Array) -> Array:
-        def wishart(A: Array) -> Array:
-            return (np.einsum("tirs,tirs->t", A, A)) + (np.einsum("tirr->ti", A) ** 2).sum(axis=1)
-
-        (tests, q, p), h = C.shape, len(self.shares)
-        own = np.einsum("trib,tsb->tirs", np.tensordot(C, self.shares, (2, 1)), C)
-        B = np.tensordot(C, self.stretched, (2, 1)).transpose(0, 2, 1, 3)
-        flat = B.reshape(tests, h, q * p)
-        T = (flat.mT @ flat).reshape(tests, q, p, q, p)
-        all_pairs = np.einsum("trasb,trasb->t", T, T + T.transpose(0, 3, 2, 1, 4))
-        between = all_pairs - wishart(np.einsum("tira,tisa->tirs", B, B))
-        others = wishart(np.eye(q) - own.sum(axis=1, keepdims=True)) / max(self.n_others, 1)
-        return wishart(own) + between + others
-
-
-def _bread_root(solution: Solution) -> Array:
-    return np.linalg.inv(np.linalg.cholesky(solution.bread)).T
+LOW_LEVERAGE = 0.01  # among many clusters, those below it are handled by a short series
+SERIES_ERROR = 1e-9  # below the solver's own tolerance
+FULL_LEVERAGE = 1 - 1e-9  # 1, but for rounding: the cluster's residuals say nothing of its error
+NO_VARIANCE = 1e-14  # a sandwich this small beside the model-based variance is only rounding
+INVOLVED = 1e-4  # a term with less of a direction than this is not named in an error
 
 
 def naive(solution: Solution) -> Array:
     """The model-based covariance, H^(-1)."""
-    return solution.scale * np.linalg.inv(solution.bread)
+    return solution.phi * np.linalg.inv(solution.H)
 
 
 def _scores(D: Array, residuals: Array) -> Array:
+    """U[a, i] = sum over cluster i's rows j of D[a, j, i] residuals[j, i]."""
     return np.einsum("aji,ji->ai", D, residuals)
 
 
 def robust(solution: Solution) -> Array:
     """The plain sandwich, H^(-1) M H^(-1)."""
     scores = (_scores(columns[:-1], columns[-1]) for columns in solution.whitened())
-    inverse = np.linalg.inv(solution.bread)
+    inverse = np.linalg.inv(solution.H)
     return inverse @ sum(U @ U.T for U in scores) @ inverse
 
 
 def check_not_empty(cov: Array, model_based: Array, design: Design) -> None:
     """Refuse a standard error that is zero because the fit leaves no cluster a score to vary."""
     ours, model = (np.diag(design.basis @ c @ design.basis.T) for c in (cov, model_based))
-    if (empty := ours < 1e-14 * model).any():
+    if (empty := ours < NO_VARIANCE * model).any():
         names, grouping = np.array(design.fixed.names)[empty], design.groupings[0]
         raise ValueError(
             f"The sandwich standard error of {listing(names)} is zero, as when each level rests "
@@ -84,48 +48,69 @@ def check_not_empty(cov: Array, model_based: Array, design: Design) -> None:
 
 def corrected(solution: Solution, design: Design) -> tuple[Array, Leverages]:
     """The sandwich with each cluster's score stretched to undo its own pull on the fit."""
-    root = _bread_root(solution)
+    root = np.linalg.inv(np.linalg.cholesky(solution.H)).T
     few = len(design.groupings[0].levels) <= FEW_CLUSTERS
-    meat, shares, stretched, low = np.zeros_like(root), [], [], []
+    M, factors, eigenvalues, low = np.zeros_like(root), [], [], []
     for block, columns in zip(solution.working.blocks, solution.whitened(), strict=True):
         D = np.tensordot(root.T, columns[:-1], 1)
-        U, leverage = _scores(D, columns[-1]), np.einsum("aji,aji->i", D, D)
+        U = _scores(D, columns[-1])
+        leverage = np.einsum("aji,aji->i", D, D)  # tr(H_i), the sum of squares of D_i
         high = (leverage > LOW_LEVERAGE) | few
 
-        D_high = np.ascontiguousarray(D[:, :, high].transpose(2, 0, 1))
-        H = D_high @ D_high.mT
-        values, vectors = np.linalg.eigh(H)
-        if (values > 1 - 1e-9).any():
+        F, values = _factor(np.ascontiguousarray(D[:, :, high].T))
+        if (values > FULL_LEVERAGE).any():
             i = values[:, -1].argmax()
-            raise _single_cluster_error(design, block.clusters[high][i], root @ vectors[i, :, -1])
-        stretch = (vectors / np.sqrt(1 - values)[:, None, :]) @ vectors.mT
-        U_high = np.einsum("iab,bi->ai", stretch, U[:, high])
-
+            raise _single_cluster_error(design, block.clusters[high][i], root @ F[i, -1])
+        U_high = _stretch(F, values, U[:, high].T).T
         if not high.all():
             U = _stretch_by_series(D, U * ~high, leverage[~high].max())
         U[:, high] = U_high
-        meat += U @ U.T
-        shares.append(H)
-        stretched.append(H @ stretch)
+        M += U @ U.T
+        factors.append(F.reshape(-1, len(root)))
+        eigenvalues.append(values)
         low.append(leverage[~high])
+
     rest = np.concatenate(low)
-    n_others = rest.sum() ** 2 / (rest @ rest) if rest.any() else 0.0
-    leverages = Leverages(root, np.concatenate(shares), np.concatenate(stretched), n_others)
-    return root @ meat @ root.T, leverages
+    return root @ M @ root.T, Leverages(
+        root=root,
+        F=np.concatenate(factors),
+        values=np.concatenate(eigenvalues, axis=None),
+        shapes=[values.shape for values in eigenvalues if values.size],
+        n_others=rest.sum() ** 2 / (rest @ rest) if rest.any() else 0.0,
+    )
+
+
+def _factor(D: Array) -> tuple[Array, Array]:
+    """For each n-by-p D_i, an F_i with orthogonal rows and F_i' F_i = H_i, and H_i's eigenvalues.
+
+    F_i has min(n, p) rows, so that small clusters never need a p-by-p matrix each.
+    """
+    if D.shape[1] < D.shape[2]:
+        values, vectors = np.linalg.eigh(D @ D.mT)
+        return vectors.mT @ D, np.maximum(values, 0)
+    values, vectors = np.linalg.eigh(D.mT @ D)
+    values = np.maximum(values, 0)
+    return np.sqrt(values)[:, :, None] * vectors.mT, values
+
+
+def _stretch(F: Array, values: Array, U: Array) -> Array:
+    """(I - H_i)^(-1/2) U_i = U_i + F_i' {F_i U_i / (s + s^2)}, where s^2 = 1 - eigenvalue."""
+    s = np.sqrt(1 - values)[:, :, None]
+    return U + (F.mT @ (F @ U[:, :, None] / (s + s**2)))[:, :, 0]
 
 
 def _stretch_by_series(D: Array, U: Array, leverage: float) -> Array:
-    """(I - H)^(-1/2) U = U + H U / 2 + 3 H^2 U / 8 + ..., to nine digits."""
+    """(I - H_i)^(-1/2) U_i = U_i + H_i U_i / 2 + 3 H_i^2 U_i / 8 + ..."""
     term, k = U, 1
-    while leverage**k > 1e-9:
-        term = _scores(D, np.einsum("aji,ai->ji", D, term)) * (1 - 0.5 / k)
+    while leverage**k > SERIES_ERROR:
+        term = _scores(D, np.einsum("aji,ai->ji", D, term)) * (1 - 0.5 / k)  # D_i' (D_i term)
         U, k = U + term, k + 1
     return U
 
 
 def _single_cluster_error(design: Design, cluster: int, direction: Array) -> ValueError:
     influence = np.abs(design.basis @ direction) * np.abs(design.rows.X).max(axis=0)
-    terms = np.array(design.fixed.names)[influence > 1e-4 * influence.max()]
+    terms = np.array(design.fixed.names)[influence > INVOLVED * influence.max()]
     grouping = design.groupings[0]
     return ValueError(
         f"The estimate for {listing(terms)} rests on a single cluster "
