@@ -4,7 +4,6 @@ import functools
 import hashlib
 import http.server
 import logging
-import os
 import re
 import shutil
 import subprocess
@@ -46,11 +45,10 @@ def test_shipped_data_match_their_description(name):
     check_against_readme(name)
 
 
-@pytest.mark.parametrize("name", DOWNLOADED)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.needs_data(name)) for name in DOWNLOADED]
+)
 def test_downloaded_data_match_their_description(name):
-    if not (Path(os.environ.get("DEPDATA_DATA", "")) / f"{name}.csv").is_file():
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"{name}.csv is not in the folder named by DEPDATA_DATA")
     check_against_readme(name)
 
 

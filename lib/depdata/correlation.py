@@ -25,10 +25,13 @@ NEARLY_SINGULAR = 1e-4  # an eigenvalue of R that lets a few contrasts outweigh 
 HIGHEST_SUBSTITUTE = 0.95  # a higher correlation gains little precision, and can stop convergence
 # A negative alpha gives most weight to the rows of the largest cluster. Past this multiple of the
 # weight in an average cluster, that one cluster decides the fit and intervals cover too rarely.
-MOST_WEIGHT = 2.0
+MOST_WEIGHT = 4
 # An unstructured R's smallest eigenvalue must be this many times occasions / clusters. A smaller
-# one is mostly noise, which the sandwich does not allow for. See docs/accuracy.md.
-EIGENVALUE_MARGIN = 1.0
+# one is mostly noise, which the sandwich does not allow for.
+EIGENVALUE_MARGIN = 0.25
+# The substitute is shrunk as if this many uncorrelated clusters were added for each occasion. With
+# fewer, it follows the sample's own residuals closely enough to make the sandwich too small.
+ADDED_CLUSTERS = 4
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ class Alpha:
 
     value: Any  # a number, or the matrix R - I over all occasions
     repair: str = ""  # for a substitute, how it was made
+
+    def __post_init__(self) -> None:
+        if isinstance(self.value, np.ndarray):
+            self.value.setflags(write=False)
 
 
 class WorkingCorrelation(ABC):
@@ -155,7 +162,7 @@ class Unstructured(WorkingCorrelation):
         self.patterns = [_distinct_columns(visits) for visits in self.visits]
         self.weights = [block.root_weights**2 for block in blocks]
         self.pairs = self._cross_products(self.weights, self.weights)
-        self.noise = size / (size + sum(len(block.clusters) for block in blocks))
+        self.occasions_per_cluster = size / sum(len(block.clusters) for block in blocks)
 
     def _cross_products(self, left: list[Array], right: list[Array]) -> Array:
         """For each pair of occasions j and k, the sum over clusters of left_j right_k."""
@@ -182,18 +189,20 @@ class Unstructured(WorkingCorrelation):
 
     def estimate(self, residuals: list[Array], previous: Alpha | None) -> Alpha:
         alpha = _off_diagonal_ratio(self._cross_products(residuals, residuals), self.pairs)
-        if self._smallest_eigenvalue(alpha) > EIGENVALUE_MARGIN * self.noise:
+        margin = max(EIGENVALUE_MARGIN * self.occasions_per_cluster, NEARLY_SINGULAR)
+        if self._smallest_eigenvalue(alpha) > margin:
             return Alpha(alpha)
         return self.substitute(residuals)
 
     def substitute(self, residuals: list[Array]) -> Alpha:
-        squared = [r**2 / np.where(w > 0, w, 1) for r, w in zip(residuals, self.weights, strict=True)]
+        squared = [
+            r**2 / np.where(w > 0, w, 1) for r, w in zip(residuals, self.weights, strict=True)
+        ]
         squares = self._cross_products(squared, self.weights)
         products = self._cross_products(residuals, residuals)
         alpha = _off_diagonal_ratio(products, np.sqrt(squares * squares.T))
-        # Shrink as if each occasion added one cluster of uncorrelated residuals, and further if
-        # missed visits have left a negative eigenvalue.
-        kept = (1 - self.noise) / (1 - min(self._smallest_eigenvalue(alpha), 0))
+        kept = 1 / (1 + ADDED_CLUSTERS * self.occasions_per_cluster)
+        kept /= 1 - min(self._smallest_eigenvalue(alpha), 0)  # Missed visits can make it negative.
         repair = f"each occasion was given its own scale, and alpha multiplied by {kept:.2f}"
         return Alpha(kept * alpha, repair)
 
@@ -217,7 +226,6 @@ def _off_diagonal_ratio(top: Array, bottom: Array) -> Array:
     """Zero on the diagonal, and for occasions that no cluster has in common."""
     ratio = top / np.where(bottom > 0, bottom, 1)
     np.fill_diagonal(ratio, 0)
-    ratio.setflags(write=False)
     return ratio
 
 

@@ -1,17 +1,23 @@
 """The lorelogram: how the association of a binary response fades with the time between visits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from . import columns
 from .blocks import rows_by_cluster
+from .common import Array, check_count
 from .design import build_design
 from .families import find_family
 from .fit import wald_table
 
 MAX_PAIRS, MAX_LAGS = 50_000_000, 200
+CHUNK_PAIRS = 500_000  # listed at a time, so that memory does not grow with the pairs
+LAG_DIGITS = 9  # so that 0.3 - 0.2 and 0.2 - 0.1 are one lag
+SIGNS = np.array([1, -1, -1, 1])  # of the log counts in a log odds ratio
 
 
 def lorelogram(
@@ -20,7 +26,7 @@ def lorelogram(
     *,
     cluster: str,
     time: str,
-    bins: Sequence[float] | None = None,
+    bins: int | Sequence[float] | None = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
     """The log odds ratio between a cluster's earlier and later responses, at each lag.
@@ -33,7 +39,8 @@ def lorelogram(
     response, cluster, time
         Columns of `data`: a binary response, the cluster, and the time of each observation.
     bins
-        For uneven times, the edges of lag intervals, each closed on the right.
+        For uneven times, the edges of lag intervals, each closed on the right, or a number of
+        equal intervals from zero to the longest lag. Pairs outside the edges are left out.
 
     Returns
     -------
@@ -60,30 +67,92 @@ def lorelogram(
             f"The clusters in {cluster!r} hold {n_later.sum():,} pairs of rows. A lorelogram needs "
             f"at least one, and the limit is {MAX_PAIRS:,}."
         )
-    first = np.repeat(np.arange(len(y)), n_later)
-    second = first + 1 + np.arange(len(first)) - (np.cumsum(n_later) - n_later)[first]
-    lags = times[second] - times[first]
-    if bins is None:  # Rounding joins lags such as 0.3 - 0.2 and 0.2 - 0.1.
-        group, distinct = pd.factorize(np.round(lags / (lags.max() or 1), 9), sort=True)
+    longest = (times[np.arange(len(y)) + n_later] - times).max() or 1.0
+    edges = _between_lags(times, n_later, longest, time) if bins is None else _edges(bins, longest)
+
+    def classified() -> Iterator[tuple[Array, Array, Array]]:
+        """Each pair's cluster, lag, and cell: 4 * (its interval) + 2 * (earlier y) + later y."""
+        for first, second in _pairs(n_later):
+            lags = times[second] - times[first]
+            inside = (edges[0] < lags) & (lags <= edges[-1])
+            cells = 4 * (np.searchsorted(edges, lags) - 1) + 2 * y[first] + y[second]
+            yield codes[first][inside], lags[inside], cells[inside]
+
+    counts, lag_sums = np.zeros((len(edges) - 1, 4)), np.zeros(len(edges) - 1)
+    for _, lags, cells in classified():
+        counts += np.bincount(cells, minlength=counts.size).reshape(-1, 4)
+        lag_sums += np.bincount(cells // 4, lags, minlength=len(counts))
+    used, tables = counts.any(axis=1), np.where(counts > 0, counts, np.nan)
+    if not used.any():
+        raise ValueError(f"No pair of rows has a lag in {time!r} inside bins={edges.tolist()}.")
+    estimate = np.log(tables) @ SIGNS
+    se = np.where(np.isnan(estimate), np.nan, np.sqrt(_variances(classified(), SIGNS / tables)))
+
+    pairs = counts[used].sum(axis=1).astype(int)
+    table = pd.DataFrame({"lag": lag_sums[used] / pairs, "pairs": pairs})
+    inference = wald_table(estimate[used], se[used], np.array([np.inf]), level, table.index)
+    return table.join(inference.drop(columns="p_value"))
+
+
+def _pairs(n_later: Array) -> Iterator[tuple[Array, Array]]:
+    """The earlier and the later row of every pair, in order and a chunk at a time."""
+    chunk = np.cumsum(n_later) // CHUNK_PAIRS
+    for rows in np.split(np.arange(len(n_later)), np.flatnonzero(np.diff(chunk)) + 1):
+        n = n_later[rows]
+        first = np.repeat(rows, n)
+        if len(first):
+            yield first, first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(n) - n, n)
+
+
+def _between_lags(times: Array, n_later: Array, longest: float, name: str) -> Array:
+    """Edges that give each distinct lag its own interval."""
+    distinct = np.empty(0)
+    for first, second in _pairs(n_later):
+        lags = np.round((times[second] - times[first]) / longest, LAG_DIGITS)
+        distinct = np.union1d(distinct, pd.unique(lags))
         if len(distinct) > MAX_LAGS:
             raise ValueError(
-                f"Column {time!r} gives {len(distinct):,} distinct lags, and the limit is "
+                f"Column {name!r} gives at least {len(distinct):,} distinct lags, and the limit is "
                 f"{MAX_LAGS}. Group them with bins=."
             )
-    else:
-        group = pd.cut(lags, list(bins)).codes.astype(int)
-    pairs = pd.DataFrame(
-        {"group": group, "lag": lags, "cluster": codes[first], "cell": 2 * y[first] + y[second]}
-    )[group >= 0]
+    return np.r_[-np.inf, longest * (distinct[:-1] + distinct[1:]) / 2, np.inf]
 
-    counts = np.bincount(4 * pairs["group"] + pairs["cell"], minlength=4 * (group.max() + 1))
-    tables = np.where(counts > 0, counts, np.nan).reshape(-1, 4)
-    signs = np.array([1, -1, -1, 1])
-    # Each pair's influence on its log odds ratio, summed within clusters as in a sandwich.
-    pairs["influence"] = (signs / tables)[pairs["group"], pairs["cell"]]
-    by_cluster = pairs.groupby(["group", "cluster"])["influence"].sum()
-    table = pairs.groupby("group")["lag"].agg(lag="mean", pairs="size")
-    estimate = (np.log(tables) @ signs)[table.index]
-    se = np.where(np.isnan(estimate), np.nan, (by_cluster**2).groupby("group").sum() ** 0.5)
-    inference = wald_table(estimate, se, np.array([np.inf]), level, table.index)
-    return table.join(inference.drop(columns="p_value")).reset_index(drop=True)
+
+def _edges(bins: Any, longest: float) -> Array:
+    if isinstance(bins, Integral):
+        check_count("bins", bins)
+        if int(bins) > MAX_LAGS:
+            raise ValueError(f"bins={bins} is past the limit, which is {MAX_LAGS} intervals.")
+        # The nudge keeps a lag that falls on an edge below it, in any units.
+        return np.r_[-np.inf, np.linspace(0, longest, int(bins) + 1)[1:] * (1 + 0.1**LAG_DIGITS)]
+    try:
+        edges = np.array(list(bins), dtype=float)
+    except (TypeError, ValueError):
+        edges = np.empty(0)
+    if (
+        isinstance(bins, str)
+        or edges.ndim != 1
+        or len(edges) < 2
+        or not all(edges[:-1] < edges[1:])
+    ):
+        raise ValueError(
+            "bins must be a number of intervals, or at least two increasing edges such as "
+            f"[0, 1.5, 4], not {bins!r}."
+        )
+    return edges
+
+
+def _variances(pairs: Iterator[tuple[Array, Array, Array]], influence: Array) -> Array:
+    """As in a sandwich: sum the pairs' influences within each cluster, then square and add."""
+    n = len(influence)
+    variances, unfinished = np.zeros(n), pd.Series(dtype=float, index=pd.Index([], dtype=int))
+    for clusters, _, cells in pairs:
+        if not len(cells):
+            continue
+        keys = np.r_[unfinished.index, clusters.astype(int) * n + cells // 4]
+        sums = pd.Series(np.r_[unfinished, influence.ravel()[cells]]).groupby(keys).sum()
+        # The last cluster may go on in the next chunk.
+        is_last = sums.index // n == clusters[-1]
+        unfinished, done = sums[is_last], sums[~is_last]
+        variances += np.bincount(done.index % n, done**2, minlength=n)
+    return variances + np.bincount(unfinished.index % n, unfinished**2, minlength=n)

@@ -1,3 +1,6 @@
+import sys
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,3 +46,61 @@ def test_a_replicate_does_not_depend_on_the_others_or_on_the_processes():
 def test_a_failing_replicate_is_named():
     with pytest.raises(ZeroDivisionError, match="replicate 0 of the setting {'n': 0}"):
         dd.run_study(lambda rng, n: {"x": 1 / n}, 2, seed=1, settings={"n": [1, 0]})
+
+
+@pytest.mark.parametrize("bins", [None, [0.5, 2, 5]])
+def test_the_lorelogram_does_not_depend_on_its_chunks(monkeypatch, bins):
+    options = {"cluster": "patientID", "time": "visit", "bins": bins}
+    whole = dd.lorelogram("outcome", dd.load("toenail"), **options)
+    monkeypatch.setattr(sys.modules["depdata.lorelogram"], "CHUNK_PAIRS", 50)
+    pd.testing.assert_frame_equal(dd.lorelogram("outcome", dd.load("toenail"), **options), whole)
+
+
+def test_the_lorelogram_does_not_hold_all_its_pairs():
+    ids, time = np.divmod(np.arange(40_000), 200)
+    data = pd.DataFrame({"id": ids, "t": time, "y": np.random.default_rng(1).random(40_000) < 0.4})
+    tracemalloc.start()
+    table = dd.lorelogram("y", data, cluster="id", time="t")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert table["pairs"].tolist() == [200 * (200 - lag) for lag in range(1, 200)]
+    assert peak < 100e6
+
+
+@pytest.mark.parametrize("scale", [1, 0.1])
+def test_a_number_of_bins_divides_the_lags_equally(scale):
+    toenail = dd.load("toenail").assign(t=lambda d: scale * d["visit"])
+    counted = dd.lorelogram("outcome", toenail, cluster="patientID", time="t", bins=3)
+    listed = dd.lorelogram("outcome", toenail, cluster="patientID", time="visit", bins=[0, 2, 4, 6])
+    pd.testing.assert_frame_equal(counted, listed.assign(lag=scale * listed["lag"]))
+
+
+@pytest.mark.parametrize(
+    "bins", [0, True, 2.5, 10**9, "123", [], [1], [2, 1], [0, np.nan], ["a", "b"], [50, 60]]
+)
+def test_bins_that_make_no_intervals(small, bins):
+    with pytest.raises(ValueError, match="bins"):
+        dd.lorelogram("event", small, cluster="id", time="visit", bins=bins)
+
+
+def test_a_string_or_a_number_is_one_setting():
+    settings = {"family": "poisson", "n": 5, "k": iter([1, 2])}
+    study = dd.run_study(lambda rng, family, n, k: {"n": n, "x": k}, 1, seed=1, settings=settings)
+    assert study.to_numpy().tolist() == [["poisson", 5, 1, 0, 1], ["poisson", 5, 2, 0, 2]]
+
+
+@pytest.mark.parametrize(
+    ("result", "options", "message"),
+    [
+        ({"n": 4}, {"settings": {"n": [5]}}, "returned 'n', which would overwrite"),
+        ({"replicate": 7}, {}, "returned 'replicate'"),
+        ({}, {"settings": {"replicate": [1]}}, "Rename that setting"),
+        ({}, {"settings": {"n": []}}, "'n' has no values"),
+        ({}, {"settings": {"n": {"a", "b"}}}, "'n' is a set"),
+        ({}, {"settings": [{"n": 1}]}, "settings must map"),
+        ({}, {"n_jobs": 0}, "n_jobs must be"),
+    ],
+)
+def test_studies_that_would_mislabel_or_lose_rows(result, options, message):
+    with pytest.raises(ValueError, match=message):
+        dd.run_study(lambda rng, **setting: result, 2, seed=1, **options)

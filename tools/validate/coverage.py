@@ -57,7 +57,7 @@ if __name__ == "__main__":
         "family": FAMILIES,
         "correlation": ("independence", "exchangeable"),
     }
-    study = dd.run_study(one_trial, 2000, seed=2, settings=settings, n_jobs=-1)  # type: ignore[arg-type]
+    study = dd.run_study(one_trial, 2000, seed=2, settings=settings, n_jobs=-1)
     cells = study.groupby(["term", *settings], sort=False)
     rates = 100 * cells[["plain", "t on m - p", "default"]].mean()
     print(rates.groupby(["term", "design"], sort=False).agg(["min", "max"]).round(1).to_string())

@@ -25,7 +25,6 @@ REFUSALS = {
     "SD grows past": "SD grows without limit",
     "did not converge": "did not converge",
     "separation": "no finite estimate",
-    "not positive definite": "correlation not positive definite",
     "rests on a single cluster": "rests on one cluster",
 }
 

@@ -66,7 +66,7 @@ def one_fit(rng: np.random.Generator, correlation: str, family: str, m: int) -> 
 
 
 def study(correlation: str, n_replicates: int, seed: int, n_jobs: int = 1) -> pd.DataFrame:
-    settings: Any = {"correlation": [correlation], "m": CLUSTERS[correlation], "family": FAMILIES}
+    settings = {"correlation": [correlation], "m": CLUSTERS[correlation], "family": FAMILIES}
     return dd.run_study(one_fit, n_replicates, seed=seed, settings=settings, n_jobs=n_jobs)
 
 
