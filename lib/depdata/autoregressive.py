@@ -59,7 +59,7 @@ class Autoregressive(WorkingCorrelation):
         """Newton's method in a shrinking bracket, which from the last estimate takes one pass.
 
         The last small step needs no check, because the next estimate starts from it. SciPy's
-        bracketing methods cannot use a start, and their extra passes would outweigh the whole fit.
+        bracketing methods cannot use a start, and their extra passes slow the fit by over a tenth.
         """
         low, high, alpha = self.lowest, 1.0, start or 1 - HIGHEST_SUBSTITUTE
         for _ in range(60):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from . import columns
 from .blocks import rows_by_cluster
@@ -144,15 +145,17 @@ def _edges(bins: Any, longest: float) -> Array:
 
 def _variances(pairs: Iterator[tuple[Array, Array, Array]], influence: Array) -> Array:
     """As in a sandwich: sum the pairs' influences within each cluster, then square and add."""
-    n = len(influence)
-    variances, unfinished = np.zeros(n), pd.Series(dtype=float, index=pd.Index([], dtype=int))
+    variances, unfinished, last = np.zeros(len(influence)), np.zeros(len(influence)), -1
     for clusters, _, cells in pairs:
         if not len(cells):
             continue
-        keys = np.r_[unfinished.index, clusters.astype(int) * n + cells // 4]
-        sums = pd.Series(np.r_[unfinished, influence.ravel()[cells]]).groupby(keys).sum()
-        # The last cluster may go on in the next chunk.
-        is_last = sums.index // n == clusters[-1]
-        unfinished, done = sums[is_last], sums[~is_last]
-        variances += np.bincount(done.index % n, done**2, minlength=n)
-    return variances + np.bincount(unfinished.index % n, unfinished**2, minlength=n)
+        places = (clusters.astype(int) - clusters[0], cells // 4)
+        shape = (places[0][-1] + 1, len(influence))
+        sums = sparse.csr_array((influence.ravel()[cells], places), shape=shape)
+        variances += (sums**2).sum(axis=0)
+        # A cluster may go on from the last chunk: (a + b)^2 = a^2 + b^2 + 2 a b.
+        head, tail = sums[[0, -1]].toarray()
+        carried = unfinished * (clusters[0] == last)
+        variances += 2 * carried * head
+        unfinished, last = tail + carried * (clusters[-1] == last), clusters[-1]
+    return np.abs(variances)

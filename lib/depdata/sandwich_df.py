@@ -18,10 +18,11 @@ from scipy import sparse
 
 from .common import Array
 
-# The terms with i != j are summed exactly over this many clusters, and estimated beyond it.
+# The terms with i != j are summed exactly for up to this many clusters, and estimated for more.
 FEW_CLUSTERS = 200
+PAIRED = 64  # clusters from which they are then estimated, for a single contrast
 CHUNK = 1_000_000  # numbers in each working array: 8 MB
-JOINT_BUDGET = 1e10  # multiplications for those terms in a joint test: about a second
+JOINT_BUDGET = 3e9  # multiplications for those terms in a joint test: about a second
 LEAST_SAMPLE = 10  # clusters whose terms are summed, even past that budget
 
 
@@ -61,17 +62,24 @@ class Leverages:
         squares *= self.values / (1 - self.values)
         lengths = np.add.reduceat(squares, starts, axis=1)  # B_i B_i'
 
-        # Single precision, so that rounding does not choose among clusters that are alike.
-        kept = min(len(starts), FEW_CLUSTERS)
-        longest = np.argpartition(lengths.astype(np.float32), -kept, axis=1)[:, -kept:]
-        B = self._directions(a, longest)
-        gram = B @ B.mT if kept < B.shape[2] else B.mT @ B  # The two have one sum of squares.
-        chosen = np.take_along_axis(lengths, longest, axis=1)
-        between = _sum_of_squares(gram) - _sum_of_squares(chosen)
-        if kept < len(starts):  # The shorter B_i are taken to meet at the same angles.
-            between *= _sum_over_pairs(lengths) / np.maximum(_sum_over_pairs(chosen), 1e-300)
+        a /= np.sqrt(1 - self.values)  # Now B_i = a_i' F_i.
+        if len(starts) <= FEW_CLUSTERS:
+            parts = zip(self._by_block(a.T), self._by_block(self.F), strict=True)
+            B = np.concatenate([a_i.mT @ F_i for a_i, F_i in parts]).swapaxes(0, 1)
+            between = _cross_squares(B) - _sum_of_squares(lengths)
+        else:
+            between = self._between_from_longest(a, lengths)
         others = (1 - own.sum(axis=1)) ** 2 / max(self.n_others, 1)
         return _sum_of_squares(own) + between + others
+
+    def _between_from_longest(self, a: Array, lengths: Array) -> Array:
+        """Sum (B_i B_j')^2 over the longest B_i, and take the rest to meet at the same angles."""
+        # Single precision, so that rounding does not choose among clusters that are alike.
+        longest = np.argpartition(lengths.astype(np.float32), -PAIRED, axis=1)[:, -PAIRED:]
+        chosen = np.take_along_axis(lengths, longest, axis=1)
+        between = _cross_squares(self._directions(a, longest)) - _sum_of_squares(chosen)
+        pairs = _sum_over_pairs(chosen)
+        return between * _sum_over_pairs(lengths) / np.where(pairs > 0, pairs, 1)
 
     def _directions(self, a: Array, clusters: Array) -> Array:
         """B_i for each test's own list of clusters: a weighted sum of the rows of F_i."""
@@ -79,8 +87,7 @@ class Leverages:
         ends = np.cumsum(counts)
         rows = np.repeat(starts - ends + counts.ravel(), counts.ravel()) + np.arange(ends[-1])
         tests = np.repeat(np.arange(len(a)), counts.sum(axis=1))
-        weights = a[tests, rows] / np.sqrt(1 - self.values)[rows]
-        sums = sparse.csr_array((weights, rows, np.r_[0, ends]), shape=(len(ends), len(self.F)))
+        sums = sparse.csr_array((a[tests, rows], rows, np.r_[0, ends]), (len(ends), len(self.F)))
         return (sums @ self.F).reshape(*clusters.shape, -1)
 
     def _joint_variance(self, C: Array) -> float:
@@ -123,6 +130,11 @@ def _sample(sizes: Array, n: int) -> tuple[Array, Array]:
     # An irrational start, so that rounding never decides between items of equal size.
     drawn = np.flatnonzero(np.diff(np.floor(np.r_[0, np.cumsum(chances)] + np.sqrt(0.5))))
     return drawn, 1 / chances[drawn]
+
+
+def _cross_squares(B: Array) -> Array:
+    """The sum of (B_i B_j')^2 over all i and j, from the smaller of B B' and B' B."""
+    return _sum_of_squares(B @ B.mT if B.shape[1] < B.shape[2] else B.mT @ B)
 
 
 def _sum_of_squares(values: Array) -> Array:

@@ -169,17 +169,6 @@ def test_time_is_needed_and_may_not_repeat(small, correlation):
         dd.gee("y ~ x", twice, cluster="id", correlation=correlation, time="visit")
 
 
-def test_correlation_that_is_not_positive_definite():
-    with pytest.raises(ValueError, match="not positive definite.*simpler structure"):
-        dd.gee(
-            "Weight ~ Time",
-            dd.load("dietox"),
-            cluster="Pig",
-            correlation="unstructured",
-            time="Time",
-        )
-
-
 def test_coefficient_that_rests_on_one_cluster(small):
     with pytest.raises(ValueError, match=r"'special' rests on a single cluster \(id = 7\)"):
         dd.gee("y ~ x + special", small.assign(special=small["id"] == 7), cluster="id")

@@ -1,5 +1,7 @@
 """GEE's estimators against literal matrix formulas, where R has no counterpart."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from pytest import approx
 from scipy import linalg, optimize, stats
 
 import depdata as dd
+from depdata import sandwich_df
 from tools.validate import coverage, dense
 
 
@@ -166,3 +169,40 @@ def test_default_intervals_cover_with_ten_clusters(family):
     settings = {"family": [family], "design": ["10 equal"], "correlation": ["exchangeable"]}
     study = dd.run_study(coverage.one_trial, 600, seed=1, settings=settings)
     assert study.groupby("term")["default"].mean().between(0.92, 0.98).all()
+
+
+def many_levels(m, levels):
+    rng = np.random.default_rng(1)
+    ids = np.repeat(range(m), rng.integers(1, 8, m))
+    g = pd.Categorical(rng.integers(levels, size=len(ids)))
+    return pd.DataFrame({"id": ids, "g": g, "y": rng.normal(size=m)[ids] + rng.normal(size=len(g))})
+
+
+def test_degrees_of_freedom_with_more_coefficients_than_rows_in_a_cluster():
+    data, options = many_levels(30, 9), {"family": "gaussian", "correlation": "exchangeable"}
+    fit = dd.gee("y ~ g", data, cluster="id", **options)
+    X = np.column_stack([np.ones(len(data)), np.eye(9)[data["g"].cat.codes, 1:]])
+    y, ids = data["y"].to_numpy(), data["id"].to_numpy()
+    clusters = dense.gee_clusters(fit, X, y, ids, ids, options)
+    assert_allclose(fit.df, [wishart_df(clusters, c[None]) for c in np.eye(9)], rtol=1e-6)
+    assert fit.wald_test("g").df_denominator == approx(wishart_df(clusters, np.eye(9)[1:]) - 7)
+
+
+def test_estimated_degrees_of_freedom_are_close_to_the_exact_ones(monkeypatch):
+    fit = dd.gee("y ~ g", many_levels(400, 40), cluster="id", correlation="exchangeable")
+    exact_joint, estimated = fit.wald_test("g").df_denominator, fit.df
+    monkeypatch.setattr(sandwich_df, "FEW_CLUSTERS", 400)
+    monkeypatch.setattr(sandwich_df, "JOINT_BUDGET", 0)
+    assert_allclose(estimated, fit.df, rtol=0.01)
+    assert fit.wald_test("g").df_denominator == approx(exact_joint, rel=0.01)
+
+
+def test_memory_grows_with_the_data_and_not_with_the_square_of_the_coefficients():
+    data = many_levels(1000, 150)  # One 150-by-150 matrix for each cluster would take 180 MB.
+    tracemalloc.start()
+    fit = dd.gee("y ~ g", data, cluster="id", correlation="exchangeable")
+    tables, test = [fit.summary(), fit.predict(data[:500])], fit.wald_test("g")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+    assert all(table.notna().all(axis=None) for table in tables) and test.df == 149

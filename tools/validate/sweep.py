@@ -81,6 +81,7 @@ def _arrays(problem: Problem) -> tuple[Any, Any, Any]:
 
 
 def _gee_is_solved(problem: Problem) -> bool:
+    """The equation holds at the reported alpha, whose Cholesky factors show that it is valid."""
     options: Any = {"family": problem.family, "link": problem.link, "correlation": problem.model}
     fit = dd.gee("y ~ x + arm", problem.data, cluster="id", time="time", **options)
     clusters = dense.gee_clusters(fit, *_arrays(problem), problem.data["time"].to_numpy(), options)
