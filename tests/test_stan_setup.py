@@ -16,6 +16,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 from filelock import FileLock
 
@@ -310,6 +311,28 @@ def test_a_killed_compile_recovers(home, program, start, tmp_path, monkeypatch):
     (home / "hold").unlink()
     assert compiled(program).exe_info()["stan_version_major"] == "2"
     assert len(compiles(home)) == 2
+
+
+@pytest.mark.parametrize("command", ["compiled", "compile-stan"])
+def test_an_interrupt_to_python_alone_ends_the_compiler(home, program, start, command):
+    (home / "hold").touch()
+    arguments = (*COMPILE, program) if command == "compiled" else ("-m", "depdata", command)
+    process = start(*arguments)
+    try:
+        wait_until(lambda: len(compiles(home)) == (1 if command == "compiled" else 2))
+        descendants = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        process.wait(timeout=30)
+        wait_until(lambda: all(map(has_ended, descendants)))
+    finally:
+        (home / "hold").unlink()
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_two_processes_share_one_compile(home, program, start):

@@ -1,10 +1,12 @@
 """The set-up commands: `python -m depdata install-stan`, `compile-stan` and `fetch-data`."""
 
 import argparse
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from . import programs, toolchain
+from .processes import kill_descendants
 
 
 def install_stan(channel: str) -> None:
@@ -18,8 +20,13 @@ def compile_stan(jobs: int = 2) -> None:
     toolchain.require_cmdstan()
     paths = sorted(programs.STAN_FOLDER.glob("*.stan"))
     with ThreadPoolExecutor(max_workers=jobs) as pool:
-        for path, _ in zip(paths, pool.map(programs.compiled, paths), strict=True):
-            print(f"{path.name} is compiled", flush=True)
+        try:
+            for path, _ in zip(paths, pool.map(programs.compiled, paths), strict=True):
+                print(f"{path.name} is compiled", flush=True)
+        except KeyboardInterrupt:  # which the pool's threads do not see
+            pool.shutdown(wait=False, cancel_futures=True)
+            kill_descendants(os.getpid())
+            raise
 
 
 def fetch_data() -> None:

@@ -10,7 +10,14 @@ import pandas as pd
 from .common import Array, tail_area
 from .design import Design, Rows
 from .mixed_fit import MixedFit, sds_and_correlations
-from .sampling import Draws, Variables, posterior_table, with_convergence
+from .sampling import (
+    Draws,
+    Variables,
+    mean_and_sd,
+    median_and_mad,
+    posterior_table,
+    with_convergence,
+)
 
 
 def draw_labels(design: Design) -> dict[str, pd.Index]:
@@ -57,7 +64,10 @@ def in_user_units(
 
 
 class BayesFit(MixedFit):
-    """A mixed model sampled by `bayes_glmm`. Estimates are posterior means.
+    """A mixed model sampled by `bayes_glmm`.
+
+    Coefficients, their contrasts, random effects and correlations are posterior means. Every other
+    estimate is a posterior median, as in `Draws.summary`, because its mean may be infinite.
 
     Attributes
     ----------
@@ -66,9 +76,9 @@ class BayesFit(MixedFit):
     n_obs, n_clusters, n_dropped
         The numbers of rows used, of clusters in the first grouping factor, and of rows dropped.
     re_sd, re_corr
-        The random effects' standard deviations and correlations, named like `"Days | Subject"`.
+        The random effects' SDs (medians) and correlations, named like `"Days | Subject"`.
     sigma, shape
-        The Gaussian residual SD and the negative binomial shape, or None.
+        Medians of the Gaussian residual SD and the negative binomial shape, or None.
     diagnostics
         `max_rhat`, `min_ess` and `divergences`, over all of these and the random effects.
     draws
@@ -93,7 +103,7 @@ class BayesFit(MixedFit):
         extra = {name: posterior[name] for name in ("sigma", "shape") if name in posterior}
         self.draws = pd.concat([*tables, pd.DataFrame(extra, index=tables[0].index)], axis=1)
         self.sigma, self.shape = (
-            float(extra[name].mean()) if name in extra else None for name in ("sigma", "shape")
+            float(np.median(extra[name])) if name in extra else None for name in ("sigma", "shape")
         )
         self._dispersion = next(iter(extra.values()), np.ones(len(self._beta)))
         self._covs, self._effects, correlations = [], [], []
@@ -101,7 +111,7 @@ class BayesFit(MixedFit):
             self._covs.append(correlation * sd[:, :, None] * sd[:, None, :])
             self._effects.append(effects)
             correlations.append(correlation.mean(axis=0))
-        self._describe_effects(posterior["re_sd"].mean(axis=0), correlations)
+        self._describe_effects(np.median(posterior["re_sd"], axis=0), correlations)
 
     def _by_term(self) -> Iterator[tuple[Array, Array, Array]]:
         """Draws of each term's SDs (q), correlation matrix (q, q) and effects (m, q)."""
@@ -120,11 +130,11 @@ class BayesFit(MixedFit):
 
         The columns are `group`, `level`, `term`, `estimate`, `se`, `lower` and `upper`.
         """
-        index = self._effects_index()
-        return index.join(posterior_table(self.posterior.by_chain["effects"], level, index.index))
+        index, effects = self._effects_index(), self.posterior.by_chain["effects"]
+        return index.join(posterior_table(effects, level, index.index, mean_and_sd))
 
     def marginal_coef(self, level: float = 0.95) -> pd.DataFrame:
-        """Population-averaged coefficients, as in `GLMMFit.marginal_coef`, draw by draw."""
+        """Population-averaged coefficients, as in `GLMMFit.marginal_coef`: medians of draws."""
         rows, projection = self._design.rows, self._marginal_projection()
         distinct, of_row = _distinct(rows, "marginal")
         pooled = np.array([np.bincount(of_row, weights) for weights in projection])
@@ -133,7 +143,7 @@ class BayesFit(MixedFit):
             for part, eta in self._eta_in_parts(rows, distinct, "marginal")
         )
         return with_convergence(
-            self._by_chain(theta @ self._design.basis.T), level, self.coef.index
+            self._by_chain(theta @ self._design.basis.T), level, self.coef.index, median_and_mad
         )
 
     def predict_draws(self, newdata: pd.DataFrame | None = None, *, kind: str) -> Array:
@@ -144,7 +154,7 @@ class BayesFit(MixedFit):
         return rows.aligned(self._family.link.inverse(eta).T[of_row]).T
 
     def to_arviz(self) -> Any:
-        """The draws, as the xarray DataTree that ArviZ works with."""
+        """The draws, for whichever ArviZ is installed: see `Draws.to_arviz`."""
         return self.posterior.to_arviz()
 
     def _by_chain(self, draws: Array) -> Array:
@@ -152,7 +162,7 @@ class BayesFit(MixedFit):
 
     def _combinations(self, weights: pd.DataFrame, level: float) -> pd.DataFrame:
         return with_convergence(
-            self._by_chain(self._beta @ weights.to_numpy().T), level, weights.index
+            self._by_chain(self._beta @ weights.to_numpy().T), level, weights.index, mean_and_sd
         )
 
     def _eta_in_parts(self, rows: Rows, chosen: Array, kind: str) -> Iterator[tuple[slice, Array]]:
@@ -176,15 +186,14 @@ class BayesFit(MixedFit):
         table, tail = np.empty((len(distinct), 3)), tail_area(level)
         for part, eta in self._eta_in_parts(rows, distinct, kind):
             mu = np.sort(self._family.link.inverse(eta).T)  # quantiles of sorted draws are quicker
-            table[part] = np.column_stack([mu.mean(axis=1), *np.quantile(mu, [tail, 1 - tail], 1)])
+            table[part] = np.quantile(mu, [0.5, tail, 1 - tail], axis=1).T
         return self._prediction_table(rows, table[of_row])
 
     def _fitted_eta(self) -> Array:
         rows = self._design.rows
         distinct, of_row = _distinct(rows, "conditional")
         parts = self._eta_in_parts(rows, distinct, "conditional")
-        link = self._family.link
-        return link(np.concatenate([link.inverse(eta).mean(axis=0) for _, eta in parts]))[of_row]
+        return np.concatenate([np.median(eta, axis=0) for _, eta in parts])[of_row]
 
     def _parameters(
         self, rng: np.random.Generator

@@ -99,8 +99,8 @@ def fit_beta(
 
     The prior for mu is uniform. The prior for rho is set through the spread 1 / sqrt(1 + rho),
     which is the SD of the p_i as a share of the largest possible, and is uniform by default.
-    The spread stops at 1e-5. That limit, not the data, sets rho's posterior mean, which would
-    otherwise be infinite: report rho's quantiles.
+    The spread stops at 1e-5. That limit, not the data, sets the mean of rho's draws, which would
+    otherwise be infinite. `summary` gives the median.
 
     Parameters
     ----------

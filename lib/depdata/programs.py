@@ -19,21 +19,26 @@ if TYPE_CHECKING:
 STAN_FOLDER = Path(__file__).parent / "stan"
 
 STANC_FLAGS = ("--O1",)
-MAKE_FLAGS = (
-    # The usual switch, STAN_NO_RANGE_CHECKS=true, would also rebuild CmdStan's own main.o.
-    "CXXFLAGS_NO_RANGE_CHECKS=-DSTAN_NO_RANGE_CHECKS",
-    # A precompiled header would be written into CmdStan's folder, which other processes share.
-    "PRECOMPILED_HEADERS=false",
-)
+# A precompiled header would be written into CmdStan's folder, which other processes share.
+MAKE_FLAGS = ("PRECOMPILED_HEADERS=false",)
+# The usual switch, STAN_NO_RANGE_CHECKS=true, would also rebuild CmdStan's own main.o.
+NO_RANGE_CHECKS = "CXXFLAGS_NO_RANGE_CHECKS=-DSTAN_NO_RANGE_CHECKS"
 
 
 def compiled(path: Path) -> "CmdStanModel":
     """The Stan program at `path`, ready to sample. Only the first call for a source compiles it."""
-    path = Path(path)
+    return _model(executable(Path(path)))
+
+
+def executable(path: Path) -> Path:
+    """The binary of the Stan program at `path`, from the cache if it is there."""
     cmdstan = require_cmdstan()
     source = path.read_bytes()
+    # Only the library's programs, whose indices are tested, give up range checks for speed.
+    is_ours = path.resolve().parent == STAN_FOLDER.resolve()
+    flags = (NO_RANGE_CHECKS, *MAKE_FLAGS) if is_ours else MAKE_FLAGS
     # CmdStan's location counts too, since a binary loads libraries from there.
-    recipe = (source, cmdstan.version, str(cmdstan.folder), STANC_FLAGS, MAKE_FLAGS)
+    recipe = (source, cmdstan.version, str(cmdstan.folder), STANC_FLAGS, flags)
     folder = cache_folder() / "programs" / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
     binary = folder / re.sub(r"\W", "_", path.stem, flags=re.ASCII)
     if not binary.exists():
@@ -42,11 +47,13 @@ def compiled(path: Path) -> "CmdStanModel":
             locked(folder / ".lock"),
         ):
             if not binary.exists():  # another process may have finished while we waited
-                _build(cmdstan, source, path.name, binary)
-    return _model(binary)
+                _build(cmdstan, source, path.name, flags, binary)
+    return binary
 
 
-def _build(cmdstan: CmdStan, source: bytes, filename: str, binary: Path) -> None:
+def _build(
+    cmdstan: CmdStan, source: bytes, filename: str, flags: tuple[str, ...], binary: Path
+) -> None:
     # make cannot name a target with a space in its path, so it builds in a plain scratch folder.
     plain = re.fullmatch(r"[\w/.-]+", tempfile.gettempdir())
     with tempfile.TemporaryDirectory(prefix="depdata-", dir=None if plain else "/tmp") as scratch:
@@ -61,7 +68,7 @@ def _build(cmdstan: CmdStan, source: bytes, filename: str, binary: Path) -> None
         )
         if stanc.returncode:
             raise StanError(f"Stan cannot read {filename}:\n{stanc.stderr.strip()}")
-        make = cmdstan.make(*MAKE_FLAGS, str(target))
+        make = cmdstan.make(*flags, str(target))
         if make.returncode:
             raise StanError(
                 f"Could not compile {filename} with the CmdStan in {cmdstan.folder}. "

@@ -1,26 +1,26 @@
 """Run a Stan program, check its draws, and hand them back as arrays."""
 
-import contextlib
-import io
-import sys
-import tempfile
+import secrets
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .common import Array, ConvergenceError, check_count, is_watched, tail_area
+from .chains import Variables, run_chains
+from .common import Array, ConvergenceError, check_count, tail_area
 from .fit import Displayed
-from .programs import STAN_FOLDER, compiled
+from .programs import STAN_FOLDER
 
 WORST_RHAT, WORST_DIVERGENT_SHARE = 1.05, 0.01
 LARGEST_COUNT = 2**31 - 1  # of Stan's integers
 ACCEPTANCE_TARGETS = (0.8, 0.95, 0.995)
+NORMAL_MAD = 0.6744897501960817  # the median absolute deviation of a standard normal
 
-Variables = dict[str, Array]  # each is (chains, draws, ...)
+Summary = Callable[[Array], tuple[Array, Array]]  # from draws to estimates and their errors
 
 
 @dataclass(frozen=True)
@@ -83,32 +83,17 @@ class Sampler:
     def _sample(
         self, program: Path, data: Mapping[str, Any], target: float
     ) -> tuple[Variables, Variables]:
-        model = compiled(program)
-        import cmdstanpy
-
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            cmdstanpy.disable_logging(),
-            # cmdstanpy steps past its bars with blank lines, which only a terminal needs.
-            contextlib.redirect_stdout(sys.stderr if sys.stderr.isatty() else io.StringIO()),
-        ):
-            run = model.sample(
-                dict(data),
-                chains=self.chains,
-                iter_warmup=self.num_warmup,
-                iter_sampling=self.num_save * self.num_thin,
-                thin=self.num_thin,
-                seed=None if self.seed is None else int(self.seed) % 2**32,
-                adapt_delta=target,
-                output_dir=folder,
-                show_progress=is_watched(),
-            )
-            flat = run.draws().swapaxes(0, 1)
-        variables = {name: v.extract_reshape(flat) for name, v in run.metadata.stan_vars.items()}
-        stats = {name: v.extract_reshape(flat) for name, v in run.metadata.method_vars.items()}
+        seed = secrets.randbits(32) if self.seed is None else int(self.seed) % 2**32
+        sampled = self.num_save * self.num_thin
+        arguments = (
+            f"random seed={seed} method=sample num_warmup={self.num_warmup} num_samples={sampled} "
+            f"thin={self.num_thin} adapt delta={target}"
+        )
+        found = run_chains(program, data, self.chains, arguments.split(), self.num_warmup + sampled)
+        variables = {name: draws for name, draws in found.items() if not name.endswith("__")}
         names = {"energy": "energy__", "lp": "lp__", "n_steps": "n_leapfrog__"}
-        kept = {ours: stats[stans] for ours, stans in names.items()}
-        return variables, kept | {"diverging": stats["divergent__"] > 0}
+        stats = {ours: found[stans] for ours, stans in names.items()}
+        return variables, stats | {"diverging": found["divergent__"] > 0}
 
 
 def convergence(chains: Array) -> tuple[Array, Array]:
@@ -128,17 +113,28 @@ def convergence(chains: Array) -> tuple[Array, Array]:
     return rhat, ess
 
 
-def posterior_table(chains: Array, level: float, index: pd.Index) -> pd.DataFrame:
-    """Means, SDs and central intervals of the columns of (chains, draws, columns)."""
+def mean_and_sd(draws: Array) -> tuple[Array, Array]:
+    return draws.mean(axis=0), draws.std(axis=0, ddof=1)
+
+
+def median_and_mad(draws: Array) -> tuple[Array, Array]:
+    """The mean and SD if the posterior is normal, but these exist however heavy its tails are."""
+    median = np.median(draws, axis=0)
+    return median, np.median(np.abs(draws - median), axis=0) / NORMAL_MAD
+
+
+def posterior_table(chains: Array, level: float, index: pd.Index, summary: Summary) -> pd.DataFrame:
+    """Estimates, errors and central intervals of the columns of (chains, draws, columns)."""
     pooled, tail = chains.reshape(-1, chains.shape[2]), tail_area(level)
-    lower, upper = np.quantile(pooled, [tail, 1 - tail], axis=0)
-    table = {"estimate": pooled.mean(axis=0), "se": pooled.std(axis=0, ddof=1)}
-    return pd.DataFrame(table | {"lower": lower, "upper": upper}, index=index)
+    values = np.column_stack([*summary(pooled), *np.quantile(pooled, [tail, 1 - tail], axis=0)])
+    return pd.DataFrame(values, index, ["estimate", "se", "lower", "upper"])
 
 
-def with_convergence(chains: Array, level: float, index: pd.Index) -> pd.DataFrame:
+def with_convergence(
+    chains: Array, level: float, index: pd.Index, summary: Summary
+) -> pd.DataFrame:
     rhat, ess = convergence(chains)
-    return posterior_table(chains, level, index).assign(rhat=rhat, ess=ess)
+    return posterior_table(chains, level, index, summary).assign(rhat=rhat, ess=ess)
 
 
 @dataclass(repr=False, eq=False)
@@ -200,25 +196,38 @@ class Draws(Displayed, Mapping[str, Array]):
         return [f"{name}[{at}]" for at in self.labels.get(name, positions)] if shape else [name]
 
     def summary(self, *names: str, level: float = 0.95) -> pd.DataFrame:
-        """Mean, SD, central interval, R-hat and bulk ESS of the named variables, or of all."""
+        """Median, spread, central interval, R-hat and bulk ESS of the named variables, or of all.
+
+        A posterior need not have a mean or an SD. So `estimate` is the median, and `se` is the
+        median absolute deviation, scaled to equal the SD of a normal distribution.
+        """
         chosen = list(names or self)
         index = pd.Index([column for name in chosen for column in self._column_names(name)])
-        return with_convergence(self._columns(chosen), level, index)
+        return with_convergence(self._columns(chosen), level, index, median_and_mad)
 
     def to_arviz(self) -> Any:
-        """The draws and the sampler's statistics, as the xarray DataTree that ArviZ works with."""
+        """The draws and the sampler's statistics, for whichever ArviZ is installed.
+
+        That is an `InferenceData` for ArviZ before version 1, and otherwise an xarray `DataTree`.
+        """
         import arviz_base
 
-        return arviz_base.from_dict(
+        tree = arviz_base.from_dict(
             {"posterior": self.by_chain, "sample_stats": self.stats},
             coords={f"{name}_label": list(index) for name, index in self.labels.items()},
             dims={name: [f"{name}_label"] for name in self.labels},
         )
+        if find_spec("arviz"):
+            import arviz
+
+            if arviz.__version__.startswith("0."):
+                return arviz.from_datatree(tree)
+        return tree
 
     def _header(self) -> list[str]:
         chains, draws = self.stats["diverging"].shape
         dropped = f"; {self.n_dropped:,} observations dropped as missing" if self.n_dropped else ""
-        title = f"{chains} chains of {draws:,} draws of {', '.join(self)}{dropped}"
+        title = f"Medians from {chains} chains of {draws:,} draws of {', '.join(self)}{dropped}"
         return [title, repr(self.diagnostics)]
 
     def _table(self) -> pd.DataFrame:

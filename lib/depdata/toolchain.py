@@ -15,13 +15,15 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
+from .processes import running
+
 CHANNEL = "conda-forge"
 PACKAGE = "cmdstan=2.39"
 OLDEST_VERSION = (2, 37)  # what cmdstanpy 2 can drive
 
 
 class StanError(RuntimeError):
-    """Stan is missing, or could not be installed, or could not compile a program."""
+    """Stan is missing, or could not be installed, or could not compile or run a program."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,10 @@ class CmdStan:
                 f"LDFLAGS_TBB_RPATH=-Xlinker -rpath -Xlinker {libraries}",
             ]
         command = ["make", *settings, *arguments]
-        return subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with running(command, cwd=self.folder, env=env, **pipes) as process:
+            stdout, stderr = process.communicate()
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
 
 def cache_folder() -> Path:
