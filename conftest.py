@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import runpy
 
 import nbval.plugin
 import pytest
@@ -14,6 +15,14 @@ from tools.execute import needs_stan, without_widgets
 # nbval has no setting for ignoring progress bars, but passes all outputs through this function.
 coalesce_streams = nbval.plugin.coalesce_streams
 nbval.plugin.coalesce_streams = lambda outputs: coalesce_streams(without_widgets(outputs))
+
+
+def pytest_configure(config):
+    """Run the file that shifts Stan's seeds here, and have each notebook's kernel run it too."""
+    if os.environ.get("STAN_SEED_SHIFT"):
+        folder = config.rootpath / "tests" / "other_seeds"
+        os.environ["IPYTHONDIR"] = str(folder)
+        runpy.run_path(str(folder / "profile_default" / "startup" / "shift_stan_seeds.py"))
 
 
 def pytest_collection_modifyitems(items):

@@ -8,7 +8,7 @@ import depdata as dd
 settings.register_profile("seeded", derandomize=True, max_examples=12, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SHORT_RUN = {"chains": 2, "num_warmup": 200, "num_save": 400, "seed": 1}
+SHORT_RUN = {"chains": 2, "num_warmup": 500, "num_save": 1500, "seed": 1}
 
 
 def by_gee(formula, data, cluster, **options):

@@ -1,20 +1,22 @@
-"""An IPython start-up file that adds STAN_SEED_SHIFT to every seed passed to Stan.
+"""Add STAN_SEED_SHIFT to every seed passed to Stan. conftest.py runs this in tests and notebooks.
 
-Another machine gives other draws from the same seed; this shows that the check cells would hold.
+Another machine gives other draws from the same seed; this shows that the tests would still pass.
 """
 
 
 def _shift_seeds():
     import os
+    from dataclasses import replace
 
-    from cmdstanpy import CmdStanModel
+    from depdata.sampling import Sampler
 
-    sample, shift = CmdStanModel.sample, int(os.environ["STAN_SEED_SHIFT"])
+    run, shift = Sampler.run, int(os.environ["STAN_SEED_SHIFT"])
 
-    def shifted(self, *args, seed=None, **kwargs):
-        return sample(self, *args, seed=None if seed is None else seed + shift, **kwargs)
+    def shifted(self, *args, **kwargs):
+        sampler = self if self.seed is None else replace(self, seed=self.seed + shift)
+        return run(sampler, *args, **kwargs)
 
-    CmdStanModel.sample = shifted
+    Sampler.run = shifted
 
 
 _shift_seeds()
