@@ -83,14 +83,13 @@ def bayes_glmm(
         solve_glm(design, make_blocks(design), tol=1e-2)
     cells = merge_rows(stacked)
     _check_size(design, cells, chains * num_save)
-    prior_rows, prior_centre = coefficient_prior(design, priors, cells.unit)
-    pilot = approximate(design, cells, prior_rows, prior_centre, use_data=not prior_only)
+    on_coef = coefficient_prior(design, priors, cells.unit)
+    pilot = approximate(design, cells, priors, on_coef, use_data=not prior_only)
 
     is_gaussian = family == "gaussian"
     base, average = cells.offset + cells.X @ pilot.centre, cells.total / cells.n
-    if (
-        is_gaussian
-    ):  # Taking the fit out of both sides keeps the digits that a large mean would use.
+    if is_gaussian:
+        # Taking the fit out of both sides keeps the digits that a large mean would use.
         base, average = np.zeros_like(base), average - base
     stan_data = {
         "family": 0
@@ -107,12 +106,12 @@ def bayes_glmm(
         "within": cells.within,
         **_distinct_counts(design),
         **_layout(stacked, cells, priors.lkj),
-        "prior_rows": prior_rows @ pilot.root,
-        "prior_centre": prior_centre - prior_rows @ pilot.centre,
-        "sd_mean": priors.re_sd_mean,
-        "dispersion_mean": {"gaussian": priors.sigma_mean, "negbin": priors.shape_mean}.get(
-            family, 0
-        ),
+        "prior_rows": on_coef.rows @ pilot.root,
+        "prior_centre": on_coef.centre - on_coef.rows @ pilot.centre,
+        "prior_df": on_coef.df,
+        "sd_mean": priors.re_sd_mean or 0,
+        **_noise(family, priors, pilot.dispersion),
+        "sd_guess": pilot.sd,
         "information": pilot.information,
         "pull": pilot.pull,
         "pull_by_beta": pilot.pull_by_beta,
@@ -126,7 +125,7 @@ def bayes_glmm(
 
 
 def _check_size(design: Design, cells: Cells, n_draws: int) -> None:
-    if design.family.name != "gaussian" and max(cells.total.max(), cells.n.sum()) > LARGEST_COUNT:
+    if design.family.name != "gaussian" and max(cells.total.max(), cells.n.max()) > LARGEST_COUNT:
         raise ValueError(
             f"The counts in {design.response!r} pass Stan's limit of {LARGEST_COUNT:,}. Use glmm."
         )
@@ -135,6 +134,18 @@ def _check_size(design: Design, cells: Cells, n_draws: int) -> None:
             f"{n_draws:,} draws of {n_effects:,} random effects is past the limit of "
             f"{MAX_SAVED_VALUES:,} saved values. Lower num_save, or use glmm."
         )
+
+
+def _noise(family: str, priors: Priors, guess: float) -> dict[str, Any]:
+    """Stan's `noise` is sigma, the shape or, under the shape's default prior, 1 / sqrt(shape)."""
+    means = {"gaussian": priors.sigma_mean, "negbin": priors.shape_mean}
+    inverted = family == "negbin" and priors.shape_mean is None
+    return {
+        "D": int(family in means),
+        "inverted": int(inverted),
+        "noise_mean": means.get(family) or 0,
+        "noise_guess": guess**-0.5 if inverted else guess,
+    }
 
 
 def _sparse(name: str, matrix: Any) -> dict[str, Array]:

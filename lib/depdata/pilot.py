@@ -14,12 +14,17 @@ from .cells import Cells
 from .common import Array
 from .design import Design
 from .families import NegativeBinomial
+from .priors import CoefficientPrior, Priors
+
+SMALLEST_SQUARES = 1e-24  # of standardized residuals; anything less is rounding error
 
 
 @dataclass(frozen=True)
 class Pilot:
     centre: Array  # the coefficients are centre + root @ beta
     root: Array
+    sd: Array
+    dispersion: float  # sigma, or the shape
     information: Array
     pull: Array
     pull_by_beta: Array
@@ -27,39 +32,47 @@ class Pilot:
 
 
 def approximate(
-    design: Design, cells: Cells, prior_rows: Array, prior_centre: Array, use_data: bool
+    design: Design, cells: Cells, priors: Priors, on_coef: CoefficientPrior, use_data: bool
 ) -> Pilot:
     """Alternate between the mode of coefficients and effects, and moment updates of the rest."""
     family, p, sizes = design.family, cells.X.shape[1], np.diff(cells.bounds)
     D = sparse.hstack([sparse.csr_array(cells.X), cells.Z], format="csr")
     start = family.link(family.starting_mean(cells.total / cells.n, np.ones_like(cells.n)))
     mode, eta = np.zeros(D.shape[1]), start
-    variances, noise = np.ones(len(sizes)), 1.0
+    variances, noise, dispersion = np.ones(len(sizes)), 1.0, 1.0
     for iteration in range(30):
         slope, residual = family.standardize(cells.total, cells.n, eta)
         weight = use_data * slope**2 / noise
         information = D.T @ (D * weight[:, None]).tocsr()
         precision = np.repeat(1 / variances, sizes)
-        prior = sparse.block_diag([prior_rows.T @ prior_rows, sparse.diags_array(precision)])
+        prior = sparse.block_diag([on_coef.rows.T @ on_coef.rows, sparse.diags_array(precision)])
         factor = splu((information + prior).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
         target = D.T @ (weight * (eta - cells.offset + residual / slope))
-        target[:p] += prior_rows.T @ prior_centre
+        target[:p] += on_coef.rows.T @ on_coef.centre
         mode = factor.solve(target)
         change = D @ mode + cells.offset - eta
         eta = eta + (change if family.name == "gaussian" else change.clip(-2, 2))
 
         own = information.diagonal()[p:]
         learnt = np.add.reduceat(own / (own + precision), cells.bounds[:-1])
-        # Half an effect of variance 1/2 joins each column, to keep its variance off zero.
-        updated = (np.add.reduceat(mode[p:] ** 2, cells.bounds[:-1]) + 0.25) / (learnt + 0.5)
+        # Half an effect joins each column, to keep its variance off zero. Its own variance is 1/2,
+        # or less where the data could resolve less.
+        extra = 1 / (2 + np.add.reduceat(own, cells.bounds[:-1]) / (10 * sizes))
+        updated = (np.add.reduceat(mode[p:] ** 2, cells.bounds[:-1]) + extra / 2) / (learnt + 0.5)
         moved, variances = np.abs(np.log(updated / variances)).max(), updated
         if family.name == "gaussian":
             squares = cells.within + (cells.total / cells.n - eta) ** 2 @ cells.n
-            updated_noise = max(squares, 1e-12) / max(len(design.y) - learnt.sum() - p, 1)
+            updated_noise = max(squares, SMALLEST_SQUARES) / max(
+                len(design.y) - learnt.sum() - p, 1
+            )
             moved, noise = max(moved, abs(np.log(updated_noise / noise))), updated_noise
+            dispersion = np.sqrt(noise)
         elif isinstance(family, NegativeBinomial) and design.y.any():
             shape = family.refitted(design.y, eta[cells.of_row], design.weights).shape
-            family = NegativeBinomial(min(shape, 10))  # the prior allows little more
+            # An exponential prior allows little more than ten times its mean.
+            dispersion = min(shape, 10 * (priors.shape_mean or np.inf))
+            moved = max(moved, abs(np.log(dispersion / family.shape)))
+            family = NegativeBinomial(dispersion)
         if iteration and max(moved, np.abs(change).max()) < 0.05:
             break
 
@@ -68,7 +81,8 @@ def approximate(
     own, earlier = _one_column_at_a_time(information[p:, p:].tocsr(), precision, cells.bounds)
     total = earlier + sparse.diags_array(own + precision)
     follows_beta = np.linalg.solve(root, cov[p:].T).T
-    return Pilot(mode[:p], root, own, total @ mode[p:], -(total @ follows_beta), earlier)
+    pulls = total @ mode[p:], -(total @ follows_beta)
+    return Pilot(mode[:p], root, np.sqrt(variances), dispersion, own, *pulls, earlier)
 
 
 def _one_column_at_a_time(

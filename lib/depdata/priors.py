@@ -11,26 +11,34 @@ from .common import Array, listing
 from .design import Design
 from .matrices import triangular_factor
 
+# A t with three degrees of freedom has a mean and an SD, yet gives way to data far from its centre.
+DEFAULT_DF, DEFAULT_SCALE = 3, 2.5
+NORMAL_DF = 1e12  # a t with this many is normal to all the digits that Stan reports
+
 
 @dataclass(frozen=True)
 class Priors:
-    """Priors for `bayes_glmm`. The defaults do not depend on any predictor's units or origin.
+    """Priors for `bayes_glmm`. A setting left as None keeps its default.
 
-    For a Gaussian response, the first four are in units of its standard deviation.
+    By default, the average linear predictor and the slopes have t priors with 3 degrees of freedom
+    and scale 2.5, once the predictors have been made uncorrelated and given variance one. The first
+    is centred at the average of the responses on the link scale, and the slopes at zero. Each SD,
+    and 1 / sqrt(shape), has a half-t prior with 3 degrees of freedom and scale 1.
+
+    For a Gaussian response, these scales and the first four settings are in units of its SD.
 
     Parameters
     ----------
     intercept_sd
-        SD of the normal prior on the average linear predictor, offset included. Its mean is zero,
+        SD of a normal prior on the average linear predictor, offset included. Its mean is zero,
         or a Gaussian response's mean.
     slope_sd
-        SD of the normal priors on the slopes, once the predictors have been made uncorrelated and
-        given variance one.
+        SD of normal priors on the standardized slopes.
     re_sd_mean
-        Mean of the exponential priors on the random effects' SDs, with their predictors
-        standardized in the same way.
+        Mean of exponential priors on the random effects' SDs, with their predictors standardized
+        in the same way.
     sigma_mean, shape_mean
-        Means of the exponential priors on the Gaussian residual SD and the negative binomial shape.
+        Means of exponential priors on the Gaussian residual SD and the negative binomial shape.
     lkj
         Parameter of the LKJ prior on the random effects' correlations; 1 is uniform.
     coef
@@ -42,17 +50,18 @@ class Priors:
     >>> sceptical = dd.Priors(re_sd_mean=0.5, coef={"smoke": (0, 0.2)})
     """
 
-    intercept_sd: float = 2.5
-    slope_sd: float = 2.5
-    re_sd_mean: float = 1.0
-    sigma_mean: float = 1.0
-    shape_mean: float = 1.0
+    intercept_sd: float | None = None
+    slope_sd: float | None = None
+    re_sd_mean: float | None = None
+    sigma_mean: float | None = None
+    shape_mean: float | None = None
     lkj: float = 1.0
     coef: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for entry in fields(self)[:-1]:
-            check_positive(f"The prior's {entry.name}", getattr(self, entry.name))
+            if (value := getattr(self, entry.name)) is not entry.default:
+                check_positive(f"The prior's {entry.name}", value)
         for name, pair in self.coef.items():
             if np.shape(pair) != (2,) or not np.isfinite(pair[0]):
                 raise ValueError(f"The prior for {name!r} must be a pair (mean, sd), not {pair!r}.")
@@ -73,8 +82,17 @@ def as_priors(priors: Priors | Mapping[str, Any] | None) -> Priors:
     return Priors(**(priors or {}))
 
 
-def coefficient_prior(design: Design, priors: Priors, unit: float) -> tuple[Array, Array]:
-    """A and b such that A theta - b is standard normal; `unit` is the linear predictor's scale."""
+@dataclass(frozen=True)
+class CoefficientPrior:
+    """The entries of `rows @ theta - centre` are independent t variables on `df` degrees."""
+
+    rows: Array
+    centre: Array
+    df: Array
+
+
+def coefficient_prior(design: Design, priors: Priors, unit: float) -> CoefficientPrior:
+    """The prior in orthonormal coordinates; `unit` is the linear predictor's scale."""
     names, X, n = design.fixed.names, design.rows.X, design.trials
     if unknown := [name for name in priors.coef if name not in names]:
         raise ValueError(
@@ -84,17 +102,26 @@ def coefficient_prior(design: Design, priors: Priors, unit: float) -> tuple[Arra
     is_named = np.array([name in priors.coef and name != "Intercept" for name in names])
     order = np.argsort(is_named, kind="stable")
     R = triangular_factor(X[:, order], n)
-    centre = np.average(design.y, weights=n) * (design.family.name == "gaussian")
-    centre -= np.average(design.rows.offset, weights=n)
+    centre = _average_predictor(design, priors) - np.average(design.rows.offset, weights=n)
     means = centre * np.linalg.solve(R.T, np.average(X, axis=0, weights=n)[order])
     rows = R[:, np.argsort(order)]
-    sds = np.full(len(names), unit * priors.slope_sd)
+    scales, df = np.empty(len(names)), np.full(len(names), NORMAL_DF)
     for row, j in enumerate(order):
         if names[j] in priors.coef:
             rows[row] = np.eye(len(names))[j]
-            means[row], sds[row] = priors.coef[names[j]]
-        elif names[j] == "Intercept":
-            sds[row] = unit * priors.intercept_sd
+            means[row], scales[row] = priors.coef[names[j]]
+            continue
+        if names[j] == "Intercept":
+            sd = priors.intercept_sd
         else:
-            rows[row, is_named] = 0
-    return unit * rows @ design.basis / sds[:, None], means / sds
+            sd, rows[row, is_named] = priors.slope_sd, 0
+        scales[row], df[row] = (unit * sd, NORMAL_DF) if sd else (unit * DEFAULT_SCALE, DEFAULT_DF)
+    return CoefficientPrior(unit * rows @ design.basis / scales[:, None], means / scales, df)
+
+
+def _average_predictor(design: Design, priors: Priors) -> float:
+    """Where the prior puts the average linear predictor, offset included."""
+    family, n = design.family, design.trials
+    if priors.intercept_sd and family.name != "gaussian":
+        return 0.0
+    return float(np.average(family.link(family.starting_mean(design.y, n)), weights=n))

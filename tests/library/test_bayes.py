@@ -9,6 +9,9 @@ from reference_fits import cases, fit_case, r_names, values
 from scipy import special, stats
 
 import depdata as dd
+from depdata.sampling import convergence
+
+RSTANARM = dd.Priors(intercept_sd=2.5, slope_sd=2.5, re_sd_mean=1, sigma_mean=1, shape_mean=1)
 
 
 def to_rstanarms_priors(case, fit):
@@ -26,7 +29,7 @@ def to_rstanarms_priors(case, fit):
 
 @pytest.mark.parametrize("case", cases("bayes"))
 def test_bayes_glmm_agrees_with_rstanarm(case):
-    fit = fit_case(dd.bayes_glmm, case, seed=1)
+    fit = fit_case(dd.bayes_glmm, case, priors=RSTANARM, seed=1)
     assert fit.diagnostics.max_rhat < 1.02
     assert fit.diagnostics.min_ess > 400
     assert fit.diagnostics.divergences == 0
@@ -51,8 +54,10 @@ def test_bayes_glmm_agrees_with_rstanarm(case):
         ).all()
 
 
-def assert_within_monte_carlo_error(table, exact):
-    assert (np.abs(table["estimate"] - exact) < 4.5 * table["se"] / np.sqrt(table["ess"])).all()
+def assert_means_within_monte_carlo_error(draws, names, exact):
+    chains = np.dstack([draws.by_chain[name] for name in names])
+    error = chains.std(axis=(0, 1)) / np.sqrt(convergence(chains)[1])
+    assert (np.abs(chains.mean(axis=(0, 1)) - exact) < 4.5 * error).all()
 
 
 def test_fit_beta_agrees_with_quadrature():
@@ -64,7 +69,7 @@ def test_fit_beta_agrees_with_quadrature():
     weights = stats.betabinom.pmf(y, n, rho * mu, rho * (1 - mu)).prod(axis=1)
     weights *= stats.beta.pdf(spread[:, 0], 2, 3)
     exact = np.average(np.hstack([(rho * mu + y) / (rho + n), mu]), axis=0, weights=weights)
-    assert_within_monte_carlo_error(draws.summary("p", "mu"), exact)
+    assert_means_within_monte_carlo_error(draws, ["p", "mu"], exact)
     below = np.average(rho[:, 0] < np.median(draws.rho), weights=weights)
     assert below == approx(0.5, abs=2.25 / np.sqrt(draws.diagnostics.min_ess))
 
@@ -84,7 +89,9 @@ def test_fit_oneway_anova_agrees_with_quadrature():
             locations = y.mean() + y.std() * np.append(between @ solved, 2.5**2 * solved.sum())
             means.append([*locations, y.std() * sigma, tau])
     assert list(draws.labels["theta"]) == list(group.cat.categories)
-    assert_within_monte_carlo_error(draws.summary(), special.softmax(logs) @ np.array(means))
+    assert_means_within_monte_carlo_error(
+        draws, list(draws), special.softmax(logs) @ np.array(means)
+    )
 
 
 def test_group_variances_agree_with_importance_sampling():
@@ -104,13 +111,13 @@ def test_group_variances_agree_with_importance_sampling():
     logs = stats.norm.logpdf(y_bar, mu, np.sqrt((tau * sigma) ** 2 + own**2 / n))
     logs -= (n - 1) * np.log(own) + np.bincount(group, (y - y_bar[group]) ** 2) / (2 * own**2)
     exact = special.softmax(logs.sum(axis=1)) @ np.hstack([own, s])
-    assert_within_monte_carlo_error(draws.summary("sigma_group", "s_sigma"), exact)
+    assert_means_within_monte_carlo_error(draws, ["sigma_group", "s_sigma"], exact)
 
 
-def test_the_prior_is_the_one_documented(small):
+def test_a_chosen_prior_is_the_one_documented(small):
     data = small.assign(**{k: stats.zscore(small[k]) for k in ("x", "weeks", "visit")})
     data["x"] = np.tile([1, -1, -1, 1], 30)  # orthogonal to the intercept and to visit
-    priors = dd.Priors(re_sd_mean=0.5, lkj=2, shape_mean=3, coef={"weeks": (1, 0.2)})
+    priors = dd.Priors(2.5, 2.5, re_sd_mean=0.5, lkj=2, shape_mean=3, coef={"weeks": (1, 0.2)})
     formula = "count ~ x + weeks + (x + visit | id)"
     fit = dd.bayes_glmm(formula, data, family="negbin", priors=priors, prior_only=True, seed=1)
     expected = [stats.norm(0, 2.5)] * 2 + [stats.norm(1, 0.2)] + [stats.expon(0, 0.5)] * 3
@@ -125,7 +132,7 @@ def test_probit_slopes_and_predictions_follow_the_likelihood_fit():
         "use ~ urban + livch + (urban | district)",
         {"family": "binomial", "link": "probit"},
     )
-    fit = dd.bayes_glmm(formula, data, chains=2, num_warmup=300, num_save=500, seed=1, **options)
+    fit = dd.bayes_glmm(formula, data, chains=2, num_warmup=500, num_save=2000, seed=1, **options)
     likelihood = dd.glmm(formula, data, **options)
     for ours, theirs in (
         (f.summary() for f in (fit, likelihood)),
@@ -142,9 +149,7 @@ def test_probit_slopes_and_predictions_follow_the_likelihood_fit():
             predicted[compared], likelihood.predict(rows, kind=kind)[compared], atol=0.04
         )
         draws = fit.predict_draws(rows, kind=kind)
-        assert_allclose(
-            predicted.T, [draws.mean(axis=0), *np.quantile(draws, [0.025, 0.975], axis=0)]
-        )
+        assert_allclose(predicted.T, np.quantile(draws, [0.5, 0.025, 0.975], axis=0))
     ours, theirs = fit.random_effects(), likelihood.random_effects()
     pd.testing.assert_frame_equal(ours.iloc[:, :3], theirs.iloc[:, :3])
     assert np.abs((ours["estimate"] - theirs["estimate"]) / theirs["se"]).max() < 0.6
@@ -152,7 +157,7 @@ def test_probit_slopes_and_predictions_follow_the_likelihood_fit():
 
 def test_nested_terms_and_what_is_built_from_the_draws(small):
     data = small.assign(id=small["id"] // 3)  # so that ids repeat across arms
-    fit = dd.bayes_glmm("y ~ x + (1 | arm/id)", data, chains=2, num_save=500, seed=1)
+    fit = dd.bayes_glmm("y ~ x + (1 | arm/id)", data, chains=2, num_save=2000, seed=1)
     assert list(fit.re_sd.index) == ["Intercept | arm", "Intercept | arm:id"]
     effects = fit.random_effects().set_index("level")["estimate"]
     assert len(effects) == 33
@@ -161,11 +166,12 @@ def test_nested_terms_and_what_is_built_from_the_draws(small):
         + effects[data["arm"] + ":" + data["id"].astype(str)].to_numpy()
     )
     assert_allclose(
-        fit.predict(data, kind="conditional")["estimate"],
+        fit.predict_draws(data, kind="conditional").mean(axis=0),
         fit.coef @ [1, 0] + fit.coef["x"] * data["x"] + own,
     )
     simulated = fit.simulate(2000, kind="conditional", seed=1)
-    assert ((simulated.mean(axis=1) - fit.fitted()) / simulated.sem(axis=1)).abs().max() < 4.5
+    means = fit.predict_draws(kind="conditional").mean(axis=0)
+    assert ((simulated.mean(axis=1) - means) / simulated.sem(axis=1)).abs().max() < 4.5
     assert fit.to_arviz().posterior["coef"].sel(coef_label="x").mean() == approx(fit.coef["x"])
 
 
@@ -177,6 +183,6 @@ def test_a_bad_run_raises_unless_it_is_wanted(bayes, small):
 
 
 def test_one_chain_and_a_repeated_seed(bayes, small):
-    first, second = (bayes("y ~ x", small, "id", chains=1) for _ in range(2))
+    first, second = (bayes("y ~ x", small, "id", chains=1, num_save=4000) for _ in range(2))
     pd.testing.assert_frame_equal(first.draws, second.draws)
     assert first.diagnostics.max_rhat < 1.05

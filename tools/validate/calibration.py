@@ -15,11 +15,15 @@ from .sweep import FAMILIES
 
 # 99 well-thinned draws, so that ranks run from 0 to 99. No run is thrown out.
 RUN: Any = {"chains": 1, "num_warmup": 250, "num_save": 99, "num_thin": 5, "allow_bad_fit": True}
+LARGEST_SIMULATED_COUNT = 10**8  # so that a cell's total fits Stan's integers
 Pairs = dict[str, tuple[Any, Any]]  # the true value and the draws of each quantity
 
 
 def mixed(rng: np.random.Generator, seed: int, family: str, link: str | None) -> Pairs:
-    """A correlated intercept and slope for one factor, crossed with an intercept for another."""
+    """A correlated intercept and slope for one factor, crossed with an intercept for another.
+
+    The priors are chosen ones. `mixed_by_default` has the defaults.
+    """
     data = pd.DataFrame({"a": np.repeat(range(6), 6), "b": [0, 1, 2] * 12, "x": [-1, 1] * 18})
     beta, sd = rng.normal(0, 0.5, 2), rng.exponential(0.5, 3)
     corr, dispersion = rng.uniform(-1, 1), rng.exponential(2)
@@ -31,11 +35,8 @@ def mixed(rng: np.random.Generator, seed: int, family: str, link: str | None) ->
     if family == "gaussian":
         data["y"] = rng.normal(eta, dispersion)
         unit = data["y"].std()  # undoes the scaling of the priors by the response
-    elif family == "binomial":
-        data["y"] = rng.binomial(1, (special.ndtr if link == "probit" else special.expit)(eta))
     else:
-        spread = rng.gamma(dispersion, 1 / dispersion, 36) if family == "negbin" else 1
-        data["y"] = rng.poisson(np.exp(eta) * spread)
+        data["y"] = discrete(rng, eta, family, link, dispersion)
     coef = {"Intercept": (0, 0.5), "x": (0, 0.5)}
     priors = dd.Priors(re_sd_mean=0.5 / unit, sigma_mean=2 / unit, shape_mean=2, coef=coef)
     fit = dd.bayes_glmm(
@@ -45,6 +46,39 @@ def mixed(rng: np.random.Generator, seed: int, family: str, link: str | None) ->
     pairs: Pairs = {str(name): (value, fit.draws[name]) for name, value in truth.items()}
     effects = fit.posterior["effects"]
     return pairs | {"slope effect": (u[0, 1], effects[:, 1]), "b effect": (w[0], effects[:, 12])}
+
+
+def mixed_by_default(rng: np.random.Generator, seed: int, family: str, link: str | None) -> Pairs:
+    """A random intercept under the default priors, but for the parts that depend on the response.
+
+    Those have no distribution to draw from: the intercept's centre, and a Gaussian response's unit.
+    """
+    data = pd.DataFrame({"a": np.repeat(range(6), 6), "x": [-1, 1] * 18})
+    intercept, slope = rng.normal(0, 0.5), 2.5 * rng.standard_t(3)
+    sd, shape = abs(rng.standard_t(3)), rng.standard_t(3) ** -2
+    u = rng.normal(0, sd, 6)
+    data["y"] = discrete(
+        rng, intercept + slope * data["x"].to_numpy() + u[data["a"]], family, link, shape
+    )
+    # Choosing by the data alone leaves the ranks uniform.
+    if data["y"].max() > LARGEST_SIMULATED_COUNT:
+        return mixed_by_default(rng, seed, family, link)
+    priors = dd.Priors(coef={"Intercept": (0, 0.5)})
+    fit = dd.bayes_glmm(
+        "y ~ x + (1 | a)", data, family=family, link=link, priors=priors, seed=seed, **RUN
+    )
+    truth = dict(zip(fit.draws, [intercept, slope, sd, shape], strict=False))
+    pairs: Pairs = {str(name): (value, fit.draws[name]) for name, value in truth.items()}
+    return pairs | {"effect": (u[0], fit.posterior["effects"][:, 0])}
+
+
+def discrete(
+    rng: np.random.Generator, eta: Any, family: str, link: str | None, shape: float
+) -> Any:
+    if family == "binomial":
+        return rng.binomial(1, (special.ndtr if link == "probit" else special.expit)(eta))
+    spread = rng.gamma(shape, 1 / shape, len(eta)) if family == "negbin" else 1
+    return rng.poisson(np.minimum(np.exp(eta) * spread, 10 * LARGEST_SIMULATED_COUNT))
 
 
 def oneway(rng: np.random.Generator, seed: int, varying: int) -> Pairs:
@@ -87,6 +121,13 @@ MODELS: dict[str, Callable[..., Pairs]] = {
     **{
         f"glmm, {link or family}": partial(mixed, family=family, link=link)
         for family, link in FAMILIES
+    },
+    **{
+        f"glmm, {link or family}, default priors": partial(
+            mixed_by_default, family=family, link=link
+        )
+        for family, link in FAMILIES
+        if family != "gaussian"
     },
     "oneway_anova, common": partial(oneway, varying=0),
     "oneway_anova, group": partial(oneway, varying=1),

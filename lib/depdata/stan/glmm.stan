@@ -10,6 +10,12 @@ functions {
     target += -0.5 * dot_self(z) + sum(log(spread));  // the prior, and the Jacobian
     return z;
   }
+
+  // The prior of an SD: half-t by default, and exponential if it has been given a mean.
+  real spread_lpdf(vector sd, real given_mean) {
+    if (given_mean > 0) return exponential_lupdf(sd | 1 / given_mean);
+    return student_t_lupdf(sd | 3, 0, 1);
+  }
 }
 data {
   int<lower=0, upper=5> family;  // none (the prior), Gaussian, logit, probit, Poisson, negbin
@@ -35,13 +41,18 @@ data {
   vector[V] value;
   vector[V] frequency;
 
-  matrix[P, P] prior_rows;       // prior_rows * beta ~ Normal(prior_centre, 1)
+  matrix[P, P] prior_rows;       // prior_rows * beta ~ t(prior_df, prior_centre, 1)
   vector[P] prior_centre;
-  real sd_mean;
-  real dispersion_mean;
+  vector[P] prior_df;
+  real sd_mean;                  // zero for the default prior
+  real noise_mean;               // likewise
+  int<lower=0, upper=1> D;       // is there a sigma, or a negative binomial shape?
+  int<lower=0, upper=1> inverted;  // is `noise` 1 / sqrt(shape), and not sigma or the shape itself?
   int R;                         // LKJ priors, as beta priors on R partial correlations
   vector[R] lkj_shape;
 
+  vector[K] sd_guess;            // chains start near these
+  real noise_guess;
   vector[U] information;         // the stand-in: each effect's precision, and its precision
   vector[U] pull;                // times mean, which falls with beta and with earlier effects
   matrix[U, P] pull_by_beta;
@@ -55,15 +66,20 @@ transformed data {
   vector[C] events = to_vector(total);
   vector[C] log_size = log(size);
   vector[C] inv_root_size = inv_sqrt(size);
+  real largest_shape = 1e12;     // Poisson in effect; past it, the gradient is lost to rounding
 }
 parameters {
   vector[P] beta;
-  vector<lower=0>[K] sd;
+  vector<lower=0>[K] relative_sd;
   vector<lower=-1, upper=1>[R] partial;
-  vector<lower=0>[dispersion_mean > 0] dispersion;  // sigma, or the negative binomial shape
+  vector<lower=0>[D] relative_noise;
   vector[U] raw;
 }
 transformed parameters {
+  vector[K] sd = sd_guess .* relative_sd;
+  vector[D] noise = noise_guess * relative_noise;
+  vector[D] dispersion = noise;             // sigma, or the shape
+  if (inverted) dispersion = inv(square(noise) + 1 / largest_shape);
   matrix[K, K] root = rep_matrix(0, K, K);  // Cholesky factor of the effects' covariance
   vector[U] u = rep_vector(0, U);
   {
@@ -95,10 +111,10 @@ transformed parameters {
 model {
   vector[C] rest = base + csr_matrix_times_vector(C, U, Z_value, Z_column, Z_start, u);
 
-  prior_centre ~ normal(prior_rows * beta, 1);
-  sd ~ exponential(1 / sd_mean);
+  prior_centre ~ student_t(prior_df, prior_rows * beta, 1);
+  sd ~ spread(sd_mean);
   if (R > 0) (1 + partial) / 2 ~ beta(lkj_shape, lkj_shape);
-  if (dispersion_mean > 0) dispersion ~ exponential(1 / dispersion_mean);
+  noise ~ spread(noise_mean);
 
   if (family == 1) {
     average ~ normal_id_glm(X, rest, beta, dispersion[1] * inv_root_size);
@@ -113,7 +129,7 @@ model {
   } else if (family == 5) {
     real shape = dispersion[1];
     vector[C] log_odds = rest + X * beta - log(shape);
-    target += dot_product(frequency, lgamma(value + shape) - lgamma(shape))
+    target += -dot_product(frequency, lbeta(value + 1, shape) + log(value + shape))
               + dot_product(events, log_odds)
               - dot_product(events + shape * size, log1p_exp(log_odds));
   }
