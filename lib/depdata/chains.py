@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import stanio
 
@@ -49,7 +49,7 @@ def _run_all(name: str, commands: list[list[Any]], folder: Path, iterations: int
     from tqdm.auto import tqdm
 
     waiting, done = list(enumerate(commands)), [0] * len(commands)
-    active = {}
+    active: dict[int, tuple[subprocess.Popen[str], TextIO]] = {}
     with ExitStack() as stack:
         total = iterations * len(commands)
         bar = stack.enter_context(
