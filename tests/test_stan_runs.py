@@ -16,8 +16,8 @@ from pytest import approx
 from test_stan_setup import wait_until
 
 import depdata as dd
-from depdata import chains
-from depdata.toolchain import StanError
+from depdata.errors import StanError
+from depdata.stan import chains
 
 # One program, so that it is compiled once.
 PROGRAM = """

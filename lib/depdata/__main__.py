@@ -5,23 +5,24 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from . import programs, toolchain
-from .processes import kill_descendants
+from .stan.compile import STAN_FOLDER, compiled
+from .stan.install import CHANNEL, install_cmdstan, require_cmdstan
+from .stan.processes import kill_descendants
 
 
 def install_stan(channel: str) -> None:
     """install CmdStan and a C++ compiler, unless there is a CmdStan already"""
-    cmdstan = toolchain.install_cmdstan(channel)
+    cmdstan = install_cmdstan(channel)
     print(f"CmdStan {'.'.join(map(str, cmdstan.version))} is in {cmdstan.folder}")
 
 
 def compile_stan(jobs: int = 2) -> None:
     """compile the library's Stan programs now, rather than at first use"""
-    toolchain.require_cmdstan()
-    paths = sorted(programs.STAN_FOLDER.glob("*.stan"))
+    require_cmdstan()
+    paths = sorted(STAN_FOLDER.glob("*.stan"))
     with ThreadPoolExecutor(max_workers=jobs) as pool:
         try:
-            for path, _ in zip(paths, pool.map(programs.compiled, paths), strict=True):
+            for path, _ in zip(paths, pool.map(compiled, paths), strict=True):
                 print(f"{path.name} is compiled", flush=True)
         except KeyboardInterrupt:  # which the pool's threads do not see
             pool.shutdown(wait=False, cancel_futures=True)
@@ -44,7 +45,7 @@ def main() -> None:
         name = command.__name__.replace("_", "-")
         commands.add_parser(name, help=command.__doc__).set_defaults(run=command)
     commands.choices["install-stan"].add_argument(
-        "--channel", default=toolchain.CHANNEL, help="the address of a conda-forge mirror"
+        "--channel", default=CHANNEL, help="the address of a conda-forge mirror"
     )
     commands.choices["compile-stan"].add_argument(
         "--jobs", type=int, choices=range(1, 5), default=2, help="compilers at once, 2-3 GB each"

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from .environment import cache_folder
+
 __all__ = ["DOWNLOADED", "SHIPPED", "load"]
 
 # A wheel holds the data inside the package; a checkout keeps them at its top level.
@@ -101,7 +103,7 @@ def _fetch(name: str) -> Path:
     # Its progress lines would put a local path in a notebook's output.
     logger.setLevel("WARNING")
     try:
-        cache = pooch.os_cache("depdata")
+        cache = cache_folder()
         return Path(pooch.retrieve(url, f"sha256:{_SHA256[name]}", fname=file, path=cache))
     # pooch raises ValueError for a wrong checksum, as when a network serves its sign-in page.
     except (OSError, ValueError) as error:

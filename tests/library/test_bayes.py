@@ -9,7 +9,7 @@ from reference_fits import cases, fit_case, r_names, values
 from scipy import special, stats
 
 import depdata as dd
-from depdata.sampling import convergence
+from depdata.stan.summaries import convergence
 
 RSTANARM = dd.Priors(intercept_sd=2.5, slope_sd=2.5, re_sd_mean=1, sigma_mean=1, shape_mean=1)
 

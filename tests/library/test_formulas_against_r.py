@@ -11,7 +11,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from depdata.design import build_design
-from depdata.families import find_family
 
 DEFAULT = Path(__file__).parents[1] / "reference" / "formulas.json.gz"
 STORED = json.loads(gzip.decompress(Path(os.environ.get("R_FORMULAS", DEFAULT)).read_bytes()))
@@ -51,9 +50,7 @@ def test_no_formula_differs_from_r_and_nearly_all_are_fitted(part):
     cases, refused = STORED["cases"][part::6], []
     for case in cases:
         try:
-            design = build_design(
-                case["formula"], DATA, find_family("gaussian", None), cluster="id"
-            )
+            design = build_design(case["formula"], DATA, cluster="id")
         except ValueError as error:
             refused.append((case["formula"], str(error)))
             continue

@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import linalg, optimize, stats
 
 import depdata as dd
-from depdata import sandwich_df
+from depdata.marginal import degrees_of_freedom
 from tools.validate import coverage, dense
 
 
@@ -191,8 +191,8 @@ def test_degrees_of_freedom_with_more_coefficients_than_rows_in_a_cluster():
 def test_estimated_degrees_of_freedom_are_close_to_the_exact_ones(monkeypatch):
     fit = dd.gee("y ~ g", many_levels(400, 40), cluster="id", correlation="exchangeable")
     exact_joint, estimated = fit.wald_test("g").df_denominator, fit.df
-    monkeypatch.setattr(sandwich_df, "FEW_CLUSTERS", 400)
-    monkeypatch.setattr(sandwich_df, "JOINT_BUDGET", 0)
+    monkeypatch.setattr(degrees_of_freedom, "FEW_CLUSTERS", 400)
+    monkeypatch.setattr(degrees_of_freedom, "JOINT_BUDGET", 0)
     assert_allclose(estimated, fit.df, rtol=0.01)
     assert fit.wald_test("g").df_denominator == approx(exact_joint, rel=0.01)
 

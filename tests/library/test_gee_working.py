@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 import depdata as dd
-from depdata import estimating
+from depdata.marginal import estimating
 from tools.validate import dense, working
 
 

@@ -8,11 +8,10 @@ from pytest import approx
 from scipy import integrate, optimize, special, stats
 
 import depdata as dd
-from depdata.blocks import make_blocks
-from depdata.design import build_design
-from depdata.families import find_family
-from depdata.quadrature import Likelihood
-from depdata.random_part import RandomPart
+from depdata.families import build_model
+from depdata.mixed.clusters import Clusters
+from depdata.mixed.parameters import Layout
+from depdata.mixed.quadrature import QuadratureLikelihood
 from tools.validate import dense, sweep
 
 
@@ -24,15 +23,13 @@ from tools.validate import dense, sweep
 )
 def test_gradient_is_exact_for_any_number_of_nodes(small, response, family, link, effects, nodes):
     data = small.sample(frac=0.8, random_state=1)
-    design = build_design(f"{response} ~ x + ({effects})", data, find_family(family, link))
-    blocks = make_blocks(design)
-    likelihood = Likelihood(design.family, blocks, RandomPart(design, blocks))
-    likelihood.nodes = nodes
-    x, direction = np.random.default_rng(1).normal(
-        size=(2, 2 + likelihood.random.n_free + (family == "negbin"))
-    )
-    change = (likelihood(x + 1e-4 * direction)[0] - likelihood(x - 1e-4 * direction)[0]) / 2e-4
-    assert likelihood(x)[1] @ direction == approx(change, rel=1e-4, abs=1e-3)
+    model = build_model(f"{response} ~ x + ({effects})", data, family, link)
+    clusters = Clusters.of(model, model.cluster)
+    f = QuadratureLikelihood(model.family, clusters, Layout(2, clusters.free), nodes)
+    size = 2 + clusters.free.sum() + (family == "negbin")
+    x, direction = np.random.default_rng(1).normal(size=(2, size))
+    change = (f(x + 1e-4 * direction).value - f(x - 1e-4 * direction).value) / 2e-4
+    assert f(x).gradient @ direction == approx(change, rel=1e-4, abs=1e-3)
 
 
 def test_a_sample_of_awkward_problems():

@@ -1,7 +1,7 @@
 # Fit the reference models in R and store them as JSON, so that the tests need no R.
 #
-# From the project's root:  Rscript tests/reference/make_references.R [gee] [glmm] [bayes]
-# With no argument it makes all three. README.md describes the files.
+# From the project's root:  Rscript tests/reference/make_references.R [gee] [glmm] [satterthwaite] [bayes]
+# With no argument it makes them all. README.md describes the files.
 
 level_orders <- jsonlite::read_json("data/levels.json", simplifyVector = TRUE)
 level_orders$polls <- list(
@@ -77,5 +77,5 @@ write_references <- function(kind, packages, ...) {
 }
 
 kinds <- commandArgs(trailingOnly = TRUE)
-if (!length(kinds)) kinds <- c("gee", "glmm", "bayes")
+if (!length(kinds)) kinds <- c("gee", "glmm", "satterthwaite", "bayes")
 for (kind in kinds) source(sprintf("tests/reference/%s.R", kind), local = new.env())

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from depdata.toolchain import StanError
+from depdata.errors import StanError
 
 from . import alone, peers
 from .problems import PROBLEMS, Problem, seconds

@@ -5,26 +5,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..common import Array, listing
-from ..families import Family
+from ..arrays import Array
+from ..errors import listing
 from . import columns
-from .basis import orthonormal_basis
+from .collinearity import independent
+from .design import Design, Effects, Rows, total_offset
 from .formula import ModelFormula, Term, parse
 from .frames import as_frame, column_names, find_column
 from .grouping import cluster_term, group_labels, make_grouping
 from .matrices import Matrix, build_matrix, plan
-from .model import Design, Effects, Rows, total_offset
-from .response import check_response, response_values
+from .response import response_values
 from .variables import Values, Variable, complete_rows, predictor_values, read
-
-WIDEST_OFFSET = 60
 
 
 def build_design(
     formula: str,
     data: Any,
-    family: Family,
     *,
+    is_binary: bool = False,
     cluster: Any = None,
     time: str | None = None,
     trials: str | None = None,
@@ -35,8 +33,6 @@ def build_design(
         raise ValueError(
             "The first argument must be a formula, such as 'y ~ x'; the data come next."
         )
-    if trials is not None and family.name != "binomial":
-        raise ValueError(f"trials={trials!r} applies only to family='binomial'.")
     data = as_frame(data)
     model = parse(formula, column_names(data))
     groups = [term.group for term in model.random]
@@ -47,7 +43,6 @@ def build_design(
     in_groups = [v for group in groups for v in group]
     readings = {v: read(v, data) for v in dict.fromkeys([*in_terms, model.response, *in_groups])}
     predictors = {v: predictor_values(readings[v]) for v in dict.fromkeys(in_terms)}
-    is_binary = family.name == "binomial" and trials is None
     y, success = response_values(readings[model.response], is_binary)
     ids = {v: group_labels(readings[v]) for v in dict.fromkeys(in_groups)}
     named = {name: _amounts(data, name) for name in (trials, weights) if name is not None}
@@ -71,19 +66,13 @@ def build_design(
     y, n = keep(y), None if trials is None else keep(named[trials])
     if n is not None:
         columns.check_counts(trials, n, "trials= must name the number of trials in each row.")
-    check_response(model.response.name, y, n, weights is not None, family)
     values = {v: keep(predictor) for v, predictor in predictors.items()}
     variables = {v: Variable.fitted(readings[v], values[v]) for v in values}
 
     def matrix(terms: list[Term]) -> Matrix:
         return build_matrix(plan(terms, variables, n_rows), variables, values, n_rows)
 
-    fixed, offset = matrix(model.fixed), total_offset(model, values, n_rows)
-    if family.name != "gaussian" and np.ptp(offset) > WIDEST_OFFSET:
-        raise ValueError(
-            f"The offset spans {np.ptp(offset):.3g} on the {family.link.name} scale, and the "
-            f"limit is {WIDEST_OFFSET}. An exposure goes in as offset(log(exposure))."
-        )
+    fixed, offset = independent(matrix(model.fixed), n), total_offset(model, values, n_rows)
     groupings = {
         frozenset(group): make_grouping([readings[v] for v in group], [keep(ids[v]) for v in group])
         for group in dict.fromkeys(groups)
@@ -92,13 +81,14 @@ def build_design(
     for term in model.random:
         Z, grouping = matrix(term.effects), groupings[frozenset(term.group)]
         for part in [Z] if term.correlated else [Z.only([name]) for name in Z.names]:
-            effects.append(Effects(grouping, part, orthonormal_basis(part, n)))
+            effects.append(Effects(grouping, independent(part, n)))
     _check_distinct(effects)
     Zs, codes = [term.Z.values for term in effects], [term.grouping.codes for term in effects]
     ones = np.ones(n_rows)
     return Design(
         formula=model,
-        family=family,
+        has_trials=trials is not None,
+        has_weights=weights is not None,
         rows=Rows(data.index, kept, fixed.values, offset, Zs, codes),
         y=y,
         success=success if np.isin(y, (0, 1)).all() else None,
@@ -106,7 +96,6 @@ def build_design(
         weights=ones if weights is None else keep(named[weights]),
         time=None if time is None else keep(times[time]),
         fixed=fixed,
-        basis=orthonormal_basis(fixed, n),
         effects=effects,
         groupings=list(groupings.values()),
         variables=variables,

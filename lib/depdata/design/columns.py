@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ..common import Array, listing
+from ..arrays import Array
+from ..errors import listing
 from .frames import with_natural_type
 
 MAX_TEXT_LEVELS = 100  # more than this is seldom a factor, and makes a huge model

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from formulaic.transforms import TRANSFORMS, stateful_transform
 
-from ..common import Array, check_count
+from ..arrays import Array
+from ..checks import check_count
 from .columns import as_floats
 
 MOST_COLUMNS = 200  # for one curve, checked before they are made
@@ -110,10 +111,6 @@ def natural_spline(
     return dict(enumerate((values @ straight).T, 1))
 
 
-FUNCTIONS = {
-    name: _from_formulaic(transform)
-    for name, transform in (
-        {name: TRANSFORMS[name] for name in ("center", "scale", "standardize", "cr", "cs", "cc")}
-        | {"poly": polynomial, "bs": b_spline, "ns": natural_spline}
-    ).items()
-}
+_TRANSFORMS: dict[str, Any] = {"poly": polynomial, "bs": b_spline, "ns": natural_spline}
+_TRANSFORMS |= {n: TRANSFORMS[n] for n in ("center", "scale", "standardize", "cr", "cs", "cc")}
+FUNCTIONS = {name: _from_formulaic(transform) for name, transform in _TRANSFORMS.items()}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..common import listing
+from ..errors import listing
 from . import columns
 from .expressions import Expression
 from .frames import find_column, with_natural_type

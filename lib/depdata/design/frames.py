@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from ..common import listing
+from ..errors import listing
 
 # What pandas infers that a column of objects holds, and the type that stands for it.
 NATURAL_TYPES: dict[str, Any] = {

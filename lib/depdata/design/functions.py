@@ -14,7 +14,7 @@ import pandas as pd
 from formulaic.transforms import TRANSFORMS, stateful_transform
 from scipy import special
 
-from ..common import listing
+from ..errors import listing
 from . import curves
 from .columns import as_floats, as_known_labels, as_labels, is_categorical, is_text, positions
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..common import Array
+from ..arrays import Array
 from . import columns
 from .expressions import quoted, read_expression
 from .formula import Term, parse_terms

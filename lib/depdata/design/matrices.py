@@ -1,19 +1,18 @@
 """Model matrices: which columns the terms need, by R's rules, and then their values."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from math import prod
 
 import numpy as np
 import pandas as pd
 
-from ..common import Array, listing
+from ..arrays import Array
+from ..errors import listing
 from .expressions import Expression
 from .formula import MAX_COLUMNS, Term, term_name
 from .variables import Values, Variable
-
-Variables = Mapping[Expression, Variable]
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,10 @@ class Matrix:
     def only(self, names: list[str]) -> "Matrix":
         chosen = [self.names.index(name) for name in names]
         terms = [self.terms[j] for j in chosen]
-        return replace(self, values=self.values[:, chosen], names=names, terms=terms)
+        return Matrix(self.values[:, chosen], names, terms, self.recipe)
 
 
-def plan(terms: list[Term], variables: Variables, n_rows: int) -> list[Product]:
+def plan(terms: list[Term], variables: Mapping[Expression, Variable], n_rows: int) -> list[Product]:
     """The products that make up a matrix. Its columns are counted before any is made."""
 
     def width(v: Expression, full: bool = True) -> int:
@@ -97,7 +96,10 @@ def _not_yet_spanned(
 
 
 def build_matrix(
-    recipe: list[Product], variables: Variables, values: Mapping[Expression, Values], n_rows: int
+    recipe: list[Product],
+    variables: Mapping[Expression, Variable],
+    values: Mapping[Expression, Values],
+    n_rows: int,
 ) -> Matrix:
     """Multiply out the variables' values, which are those of complete rows."""
     blocks, names, terms = [], [], []

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..common import Array, listing
-from ..families import Family
+from ..arrays import Array
+from ..errors import listing
 from . import columns
 from .variables import Reading
 
@@ -42,26 +42,3 @@ def response_values(reading: Reading, is_binary: bool) -> tuple[Array, str | Non
         f"A binary response needs two levels, but column {column.name!r} has "
         f"{listing(labels.categories)}. Recode it as 0 and 1."
     )
-
-
-def check_response(
-    name: str, y: Array, trials: Array | None, weighted: bool, family: Family
-) -> None:
-    """Refuse values that the family cannot produce."""
-    if family.name in ("poisson", "negbin"):
-        columns.check_counts(name, y, "For a rate, model the count and add offset(log(exposure)).")
-    elif trials is not None:
-        columns.check_counts(name, y, "Give the number of successes, not their proportion.")
-        if (y > trials).any():
-            raise ValueError(
-                f"Column {name!r} has more successes than trials in {(y > trials).sum()} rows. "
-                "trials= must name the total of successes and failures."
-            )
-    elif family.name == "binomial":
-        bad = (y < 0) | (y > 1) if weighted else (y != 0) & (y != 1)
-        if bad.any():
-            raise ValueError(
-                f"A binary response must be 0 or 1, but column {name!r} has "
-                f"{listing(np.unique(y[bad]))}. Recode it or, if it counts successes, name the "
-                "column of totals in trials=. In gee, a proportion needs its totals in weights=."
-            )

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..common import Array, listing
+from ..arrays import Array
+from ..errors import listing
 from . import columns
 from .evaluation import Memory, evaluate
 from .expressions import Expression
 from .frames import find_column
 from .functions import Coded
+
+PROBED_ROWS = 200
 
 Values = Any  # floats, with a column for each of the variable's, or a pandas Categorical
 
@@ -37,9 +40,9 @@ def read(expression: Expression, data: pd.DataFrame, memory: Memory | None = Non
     value, contrasts = evaluate(expression, data, memory, learn), None
     if isinstance(value, Coded):
         value, contrasts = value.labels, value.contrasts
-    table = pd.DataFrame(value)
-    infinite = table.select_dtypes("floating").isin([np.inf, -np.inf]).any(axis=1).to_numpy()
-    undefined = table.isna().any(axis=1).to_numpy()
+    cells = value.to_numpy().reshape(len(value), -1 if len(value) else 1)
+    undefined = pd.isna(cells).any(axis=1)
+    infinite = np.isinf(cells).any(axis=1) if cells.dtype.kind == "f" else np.zeros_like(undefined)
     if any(isinstance(node, ast.Name) and node.id == "NA" for node in ast.walk(expression.tree)):
         undefined = np.zeros_like(undefined)
     for name in expression.columns.values() if undefined.any() else ():
@@ -61,7 +64,7 @@ def _labels_or_values(data: pd.DataFrame, name: str) -> Any:
 def complete_rows(read_as: list[tuple[Reading | None, Values]], kept: Array) -> Array:
     """Narrow `kept` to rows with no missing value. A value that is undefined there is an error."""
     for reading, values in read_as:
-        missing = pd.isna(values)
+        missing: Any = pd.isna(values)
         missing = missing.any(axis=1) if missing.ndim == 2 else missing
         kept = kept & ~(missing if reading is None else missing & ~reading.undefined)
     for reading, _ in read_as:
@@ -89,11 +92,11 @@ def predictor_values(reading: Reading) -> Values:
     return values if isinstance(values, pd.Categorical) else values[:, None]
 
 
-def _as_logical(column: pd.Series) -> pd.Categorical:
+def _as_logical(column: pd.Series) -> Values:
     codes = np.nan_to_num(columns.as_numbers(column), nan=-1)
     if not np.isin(codes, (-1, 0, 1)).all():
         raise ValueError(f"Column {column.name!r} must hold True or False, as it did in the fit.")
-    return pd.Categorical.from_codes(codes.astype(int), pd.Index([False, True]))
+    return pd.Categorical.from_codes(codes.astype(int), dtype=pd.CategoricalDtype([False, True]))
 
 
 @dataclass(frozen=True)
@@ -162,19 +165,16 @@ def check_row_by_row(expression: Expression, memory: Memory) -> None:
     if not memory.columns:
         return
     fitted = pd.DataFrame(memory.columns)
-    some = np.arange(len(fitted))[::-2]
+    some = np.arange(len(fitted))[:: -max(len(fitted) // PROBED_ROWS, 2)]
     whole, part = (read(expression, rows, memory).value for rows in (fitted, fitted.iloc[some]))
-    whole, part = (pd.DataFrame(value).astype(object).to_numpy() for value in (whole, part))
-    present = ~pd.isna(whole[some])
-    whole, part = whole[some][present], part[present]
-    differs = pd.isna(part) | (whole != np.where(pd.isna(part), None, part))
-    if differs.any() and not _are_close(whole[differs], part[differs]):
+    if not _are_same(whole.iloc[some], part):
         raise ValueError(
             f"A row's value of {expression.name} depends on the other rows, so it has no meaning "
             "for new ones. Compute it as a column of both data sets."
         )
 
 
-def _are_close(first: Array, second: Array) -> bool:
-    are_floats = all(isinstance(value, float) for value in (*first, *second))
-    return are_floats and np.allclose(first.astype(float), second.astype(float), 1e-9, 1e-12)
+def _are_same(first: Any, second: Any) -> bool:
+    if isinstance(first, pd.Series) and first.dtype.kind != "f":
+        return list(map(str, first)) == list(map(str, second))
+    return np.allclose(first, second, rtol=1e-9, atol=1e-12, equal_nan=True)

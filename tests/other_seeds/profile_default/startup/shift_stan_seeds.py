@@ -8,7 +8,7 @@ def _shift_seeds():
     import os
     from dataclasses import replace
 
-    from depdata.sampling import Sampler
+    from depdata.stan import Sampler
 
     run, shift = Sampler.run, int(os.environ["STAN_SEED_SHIFT"])
 

@@ -1,0 +1,118 @@
+"""Generalized estimating equations: the public function. The equations are in `glm.scoring`."""
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array
+from ..checks import check_choice, check_count
+from ..design import columns
+from ..families import Model, build_model
+from ..glm import BLOCK_ROWS, Independence, WorkingCorrelation, make_blocks
+from .autoregressive import Autoregressive
+from .estimating import ENOUGH_ITERATIONS, solve_gee
+from .exchangeable import Exchangeable
+from .fit import GEEFit
+from .unstructured import Unstructured
+
+CORRELATIONS = ("independence", "exchangeable", "ar1", "unstructured")
+BLOCK_NUMBERS = 2_000_000  # in a block's D, so that its working copies stay small when p is large
+TIME_DIGITS = 13  # so that 0.1 * 3 and 0.3 are one occasion
+
+
+def gee(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    cluster: str,
+    family: str = "gaussian",
+    link: str | None = None,
+    correlation: str = "independence",
+    time: str | None = None,
+    trials: str | None = None,
+    weights: str | None = None,
+    se: str = "corrected",
+    max_iter: int = ENOUGH_ITERATIONS,
+) -> GEEFit:
+    """Fit a marginal model to clustered data by generalized estimating equations.
+
+    Parameters
+    ----------
+    formula
+        The mean model, as in R: `"y ~ a * x + offset(log(weeks))"`.
+    data
+        One row for each observation, in any order. Rows with a missing value are dropped.
+    cluster
+        The column that says which rows belong together, or `"center:id"` for a combination.
+    family, link
+        `"gaussian"`, `"binomial"` (link `"logit"` or `"probit"`), `"poisson"` or `"negbin"`,
+        whose shape is estimated by maximum likelihood at the fitted means.
+    correlation
+        `"independence"`, `"exchangeable"`, `"ar1"` or `"unstructured"`. Alpha is estimated as in
+        geepack. If that gives no safely positive definite matrix, a valid one is used instead, and
+        the display says how it was made.
+    time
+        The column of observation times, needed by `"ar1"` and `"unstructured"`.
+    trials
+        For a binomial response that counts successes, the column of totals.
+    weights
+        The column of weights, which divide the working variances; for a proportion, its totals.
+        Use inverse-probability
+        weights with `correlation="independence"`: other structures mix one row's weight into
+        another's residual. Rows of weight zero are dropped. As in geepack, naive errors read the
+        weights as frequencies; the sandwiches do not depend on their overall size.
+    se
+        `"corrected"` (Kauermann and Carroll's sandwich, with a t reference), `"robust"` (the
+        plain sandwich) or `"naive"` (trusts the working covariance).
+    max_iter
+        The limit on iterations. Reaching one below the default raises `ConvergenceError`;
+        otherwise the fit is repeated with alpha held fixed, and the display says so.
+
+    Examples
+    --------
+    >>> import depdata as dd
+    >>> fit = dd.gee("Reaction ~ Days", dd.load("sleepstudy"), cluster="Subject",
+    ...              correlation="exchangeable")
+    >>> print(f"{fit.coef['Days']:.2f} ({fit.se['Days']:.2f})")
+    10.47 (1.55)
+    """
+    check_choice("correlation", correlation, CORRELATIONS)
+    check_choice("se", se, ("corrected", "robust", "naive"))
+    check_count("max_iter", max_iter)
+    if cluster is None:
+        raise ValueError("cluster= must name the column that says which rows belong together.")
+    uses_time = correlation in ("ar1", "unstructured")
+    if uses_time and time is None:
+        raise ValueError(f"correlation={correlation!r} needs time=, the column of visit times.")
+    named = {"cluster": cluster, "time": time, "trials": trials, "weights": weights}
+    model = build_model(formula, data, family, link, **named)
+    if model.formula.random:
+        raise ValueError("A GEE has no random terms. Remove (... | ...), or use glmm.")
+
+    working = _working_correlation(model, correlation, str(time))
+    return GEEFit(model, solve_gee(model, working, max_iter), se)
+
+
+def _working_correlation(model: Model, correlation: str, time_name: str) -> WorkingCorrelation:
+    most = min(BLOCK_ROWS, BLOCK_NUMBERS // len(model.fixed.names))
+    if correlation == "independence":
+        return Independence(make_blocks(model, model.cluster, most=most))
+    if correlation == "exchangeable":
+        return Exchangeable(make_blocks(model, model.cluster, most=most))
+    column = pd.Series(model.time, name=time_name)
+    if column.dtype == float and column.any():
+        column = column.round(max(TIME_DIGITS - int(np.log10(column.abs().max())), 0))
+    occasions = columns.as_labels(column) if correlation == "unstructured" else None
+    time: Array = columns.as_numbers(column) if occasions is None else occasions.codes.astype(int)
+    blocks = make_blocks(model, model.cluster, time, most)
+    for block in blocks:
+        repeated = (np.diff(time[block.rows], axis=0) == 0) & block.present[1:]
+        if repeated.any():
+            row, grouping = block.rows[1:][repeated][0], model.cluster
+            raise ValueError(
+                f"Column {time_name!r} has the repeated time {column.iloc[row]} where "
+                f"{grouping.name} = {grouping.levels[grouping.codes[row]]}. Remove duplicate rows, "
+                "check that cluster ids are not reused, or use correlation='exchangeable'."
+            )
+    if occasions is None:
+        return Autoregressive(blocks, time)
+    return Unstructured(blocks, occasions, time_name)

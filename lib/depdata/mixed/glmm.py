@@ -1,0 +1,61 @@
+"""Generalized linear mixed models by maximum likelihood: the public function."""
+
+from functools import partial
+
+import pandas as pd
+
+from ..checks import check_count
+from ..families import build_model
+from .fit import GLMMFit
+from .identifiability import check_random_part
+from .maximum_likelihood import fit_discrete, fit_gaussian
+
+
+def glmm(
+    formula: str,
+    data: pd.DataFrame,
+    *,
+    family: str = "gaussian",
+    link: str | None = None,
+    trials: str | None = None,
+    nodes: int | None = None,
+    reml: bool = True,
+    max_iter: int = 300,
+) -> GLMMFit:
+    """Fit a mixed model with one grouping factor by maximum likelihood.
+
+    Parameters
+    ----------
+    formula
+        As in lme4, with up to three random effects: `"y ~ x + (1 + x | id)"`. A double bar makes
+        them uncorrelated.
+    data
+        One row for each observation, in any order. Rows with a missing value are dropped.
+    family, link
+        `"gaussian"`, `"binomial"` (link `"logit"` or `"probit"`), `"poisson"` or `"negbin"`.
+    trials
+        For a binomial response that counts successes, the column of totals.
+    nodes
+        Adaptive Gauss-Hermite nodes for each effect; 1 is the Laplace approximation. By default,
+        nodes are added until the estimates stop moving. Gaussian models are exact and need none.
+    reml
+        For a Gaussian model, whether to use the restricted likelihood.
+    max_iter
+        The number of iterations after which the fit raises `ConvergenceError`.
+
+    Examples
+    --------
+    >>> import depdata as dd
+    >>> fit = dd.glmm("resp ~ age + smoke + (1 | id)", dd.load("ohio"), family="binomial")
+    >>> print(f"{fit.coef['smoke']:.2f}, SD {fit.re_sd.iloc[0]:.2f}")
+    0.40, SD 2.16
+    """
+    check_count("max_iter", max_iter)
+    if nodes is not None:
+        check_count("nodes", nodes)
+    model = build_model(formula, data, family, link, trials=trials)
+    check_random_part(model)
+    if not model.family.is_linear:
+        return GLMMFit(model, fit_discrete(model, model.cluster, nodes, max_iter), None)
+    fit = partial(fit_gaussian, model, model.cluster, max_iter=max_iter)
+    return GLMMFit(model, fit(reml=bool(reml)), partial(fit, reml=False) if reml else None)

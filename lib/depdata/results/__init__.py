@@ -1,0 +1,7 @@
+"""What fits share: tables, Wald tests, predictions, residuals and display."""
+
+from .display import Displayed
+from .mixed import MixedFit
+from .wald import WaldFit, WaldTest, wald_table
+
+__all__ = ["Displayed", "MixedFit", "WaldFit", "WaldTest", "wald_table"]
