@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 from pytest import approx
-from test_stan_setup import wait_until
+from test_stan_setup import heed_interrupts, wait_until
 
 import depdata as dd
 from depdata import chains
@@ -96,7 +96,9 @@ def test_fits_in_threads_leave_stdout_and_logging_alone(program, capfd, monkeypa
 def test_an_interrupt_to_python_alone_ends_the_chains(program):
     dd.run_stan(program, DATA, seed=1)  # so that the children below are chains, not compilers
     code = f"import depdata as dd; dd.run_stan({str(program)!r}, {DATA}, num_warmup=10**9)"
-    python = psutil.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True)
+    python = psutil.Popen(
+        [sys.executable, "-c", code], stderr=subprocess.PIPE, text=True, preexec_fn=heed_interrupts
+    )
     children = []
     try:
         wait_until(lambda: any(child.cpu_times().user > 0.3 for child in python.children()))

@@ -127,6 +127,11 @@ def program(home):
     return path
 
 
+def heed_interrupts():
+    """Tests run in a shell's background would hand down its order to ignore them."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.fixture
 def start():
     """Starts Python in a process group of its own, and leaves none running."""
@@ -135,7 +140,9 @@ def start():
     def start(*arguments):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         command = [sys.executable, *map(str, arguments)]
-        started.append(subprocess.Popen(command, start_new_session=True, **pipes))
+        started.append(
+            subprocess.Popen(command, start_new_session=True, preexec_fn=heed_interrupts, **pipes)
+        )
         return started[-1]
 
     yield start

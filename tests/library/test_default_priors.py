@@ -101,23 +101,35 @@ def test_traffic_deaths_are_nearly_poisson():
         data=pd.read_csv(REFERENCE / "fatalities.csv"),
         family="negbin",
     )
-    assert fit.shape == approx(204, rel=0.05)
+    assert fit.shape == approx(204, rel=0.05) and fit.shape == fit.draws["shape"].median()
     assert fit.coef["beertax"] == approx(-0.056, abs=0.02)
+
+
+def chance_of_a_lower_marginal_mean(sprays, value):
+    """The posterior probability, by quadrature over the intercept, the SD and each log mean."""
+    intercept, sd = np.meshgrid(np.arange(-2, 6, 0.02), np.arange(0.2, 5, 0.04))
+    log_mean, totals = np.arange(-0.5, 3.5, 0.04), sprays.groupby("spray")["count"].sum()
+    of_totals = stats.poisson.pmf(totals.to_numpy(), 12 * np.exp(log_mean[:, None]))
+    mass = (stats.norm.pdf(log_mean, intercept[..., None], sd[..., None]) @ of_totals).prod(axis=2)
+    mass *= stats.t.pdf(intercept, 3, np.log(sprays["count"] + 0.25).mean(), 2.5)
+    mass *= stats.t.pdf(sd, 3)
+    return np.average(intercept + sd**2 / 2 < np.log(value), weights=mass)
 
 
 def test_summaries_without_a_posterior_mean_are_medians():
     sprays = pd.read_csv(REFERENCE / "insect_sprays.csv")
-    fit = dd.bayes_glmm("count ~ 1 + (1 | spray)", sprays, family="negbin", num_save=2000, seed=1)
-    intercept, sd, shape = fit.draws.to_numpy().T
+    fit = dd.bayes_glmm("count ~ 1 + (1 | spray)", sprays, family="poisson", num_save=2000, seed=1)
+    intercept, sd = fit.draws.to_numpy().T
     marginal = fit.predict(kind="marginal")["estimate"].iloc[0]
     assert marginal == approx(np.median(np.exp(intercept + sd**2 / 2)))
-    assert marginal == approx(10.8, abs=0.6)
+    error = 2.25 / np.sqrt(fit.diagnostics.min_ess)
+    assert chance_of_a_lower_marginal_mean(sprays, marginal) == approx(0.5, abs=error)
     assert np.exp(fit.marginal_coef()["estimate"].iloc[0]) == approx(marginal)
     for kind in ("typical", "conditional"):
         median = np.median(fit.predict_draws(kind=kind), axis=0)
         assert_allclose(fit.predict(kind=kind)["estimate"], median)
     assert_allclose(fit.fitted(), median, rtol=1e-6)
-    assert (fit.re_sd.iloc[0], fit.shape) == approx((np.median(sd), np.median(shape)))
+    assert fit.re_sd.iloc[0] == approx(np.median(sd))
     assert fit.coef["Intercept"] == approx(intercept.mean())
 
 
