@@ -28,7 +28,7 @@ handout: $(VENV) ## an assignment in _build/handout, for EX="polls ticks" or a c
 
 lab: $(VENV) ## open the notebooks in JupyterLab
 	@$(BIN)/python -m depdata install-stan || echo "Without Stan, only Bayesian fits will not run."
-	$(BIN)/python -m jupyterlab --ServerApp.contents_manager_class=tools.lab.Pages
+	$(BIN)/python -m jupyterlab --ServerApp.contents_manager_class=tools.pages.lab.Pages
 
 refresh: $(VENV) ## run the notebooks and store their outputs; NB="gee ticks" for some
 	@$(TOOLS) -- refresh "$$NB"

@@ -41,7 +41,7 @@ sphinx:
       - sphinx_exercise
       - sphinx_external_toc
       - sphinx-mathjax-offline
-      - tools.sphinx_extension
+      - tools.site.sphinx_extension
     html_context:
       default_mode: auto
       # The source button leads to the half of a page that people edit.

@@ -10,7 +10,7 @@ import pytest
 
 import depdata as dd
 from depdata.datasets import DOWNLOADED
-from tools.execute import needs_stan, without_widgets
+from tools.pages.execute import needs_stan, without_widgets
 
 # nbval has no setting for ignoring progress bars, but passes all outputs through this function.
 coalesce_streams = nbval.plugin.coalesce_streams

@@ -4,13 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from .book import Book, BookError, choose
-from .exercises import exercises
-from .formatting import format_code
-from .handout import build_handout
-from .preview import preview
-from .refresh import refresh
-from .site import build_book, build_student
+from .classroom.handout import build_handout
+from .pages.book import Book, BookError, choose
+from .pages.exercises import exercises
+from .pages.formatting import format_code
+from .pages.refresh import refresh
+from .site.build import build_book, build_student
+from .site.preview import preview
 
 
 def run(book: Book, command: str, names: list[str], view: list[str]) -> None:

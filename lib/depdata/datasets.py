@@ -1,8 +1,6 @@
 """The book's data sets: those shipped with the library and two fetched on first use."""
 
-import hashlib
 import json
-import os
 from pathlib import Path
 
 import pandas as pd
@@ -48,9 +46,8 @@ def load(name: str) -> pd.DataFrame:
     Parameters
     ----------
     name : str
-        One of the book's data sets. `"polls"` and `"mathtest"` are looked for in the folder that
-        the environment variable `DEPDATA_DATA` names, and otherwise downloaded once into the
-        user's cache folder.
+        One of the book's data sets. `"polls"` and `"mathtest"` are downloaded once, into the folder
+        that the environment variable `DEPDATA_DATA` names or else into depdata's cache folder.
 
     Returns
     -------
@@ -84,33 +81,31 @@ def load(name: str) -> pd.DataFrame:
 
 def _fetch(name: str) -> Path:
     """Return the path of a verified copy of a data set that is not shipped."""
-    file = f"{name}.csv"
-    url = _ORIGIN + file
-    folder = os.environ.get("DEPDATA_DATA")
-    if folder and (local := Path(folder).expanduser() / file).is_file():
-        if hashlib.sha256(local.read_bytes()).hexdigest() != _SHA256[name]:
-            raise ValueError(
-                f"{local} differs from the published file (its SHA-256 should be "
-                f"{_SHA256[name]}). Replace it with an unedited copy of {url}."
-            )
-        return local
-
     # Imported here because it is slow to import and only two data sets need it.
-    import pooch  # type: ignore[import-untyped]
+    import pooch
 
+    file = f"{name}.csv"
+    store = pooch.create(
+        cache_folder(), _ORIGIN, env="DEPDATA_DATA", registry={file: _SHA256[name]}
+    )
+    url, local = store.get_url(file), store.abspath / file
+    if local.is_file() and pooch.file_hash(local) != _SHA256[name]:  # pooch would overwrite it
+        raise ValueError(
+            f"{local} differs from the published file (its SHA-256 should be {_SHA256[name]}). "
+            f"Replace it with an unedited copy of {url}."
+        )
     logger = pooch.get_logger()
     level = logger.level
     # Its progress lines would put a local path in a notebook's output.
     logger.setLevel("WARNING")
     try:
-        cache = cache_folder()
-        return Path(pooch.retrieve(url, f"sha256:{_SHA256[name]}", fname=file, path=cache))
+        return Path(store.fetch(file))
     # pooch raises ValueError for a wrong checksum, as when a network serves its sign-in page.
     except (OSError, ValueError) as error:
-        place = f"{folder} (DEPDATA_DATA)" if folder else "a folder and set DEPDATA_DATA to it"
         raise FileNotFoundError(
             f"The {name} data are not shipped with depdata and could not be downloaded "
-            f"({type(error).__name__}). Get {url} and save it as {file} in {place}."
+            f"({type(error).__name__}). Get {url} and save it as {local}, or in a folder that "
+            "DEPDATA_DATA names."
         ) from None
     finally:
         logger.setLevel(level)

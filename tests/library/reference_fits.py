@@ -4,14 +4,17 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import depdata as dd
 from depdata.datasets import DOWNLOADED
 
+REFERENCE = Path(__file__).parents[1] / "reference"
+
 
 def cases(file, key="cases"):
-    stored = json.loads((Path(__file__).parents[1] / "reference" / f"{file}.json").read_text())
+    stored = json.loads((REFERENCE / f"{file}.json").read_text())
     return [
         pytest.param(
             case,
@@ -22,10 +25,14 @@ def cases(file, key="cases"):
     ]
 
 
-def fit_case(fitter, case, **options):
-    data = dd.load(case["data"])
+def case_data(case):
+    data = pd.DataFrame(case["table"]) if "table" in case else dd.load(case["data"])
     data = data.query(case["query"]) if "query" in case else data
-    data = data.eval(case["eval"]) if "eval" in case else data
+    return data.eval(case["eval"]) if "eval" in case else data
+
+
+def fit_case(fitter, case, **options):
+    data = case_data(case)
     names = (
         "family",
         "link",

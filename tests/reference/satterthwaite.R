@@ -42,8 +42,12 @@ fit <- function(case) {
   term <- attr(X, "assign")
   labels <- attr(terms(model), "term.labels")
   joint <- lapply(seq_along(labels), function(k) {
-    test <- lmerTest::contestMD(model, diag(ncol(X))[term == k, , drop = FALSE])
-    list(df = test$DenDF, p_value = test$`Pr(>F)`)
+    L <- diag(ncol(X))[term == k, , drop = FALSE]
+    # The same hypothesis, with each of a factor's other levels as the reference.
+    recoded <- lapply(seq_len(nrow(L)), function(j) {
+      replace(sweep(L, 2, L[j, ]), row(L) == j, -L[j, ])
+    })
+    I(sapply(c(list(L), recoded), function(L) lmerTest::contestMD(model, L)$DenDF))
   })
   list(
     loglik = as.numeric(logLik(model)), aic = AIC(fitted(FALSE)),

@@ -49,7 +49,7 @@ def fit_gaussian(model: Model, grouping: Grouping, reml: bool, max_iter: int) ->
     sds = starting.scanned_sds(likelihood)
     likelihood = replace(likelihood, units=np.maximum(sds, 1)[:, None])
     best = _climb_gaussian(likelihood, np.diag(sds), clusters.m, max_iter)
-    for Lambda in starting.mirrored(clusters, likelihood.Lambda(best.point.x)):
+    for Lambda in starting.other_gaussian_starts(clusters, likelihood.Lambda(best.point.x)):
         with suppress(ConvergenceError):
             other = _climb_gaussian(likelihood, Lambda, clusters.m, max_iter)
             best = other if other.point.value > best.point.value + HIGHER_PEAK else best

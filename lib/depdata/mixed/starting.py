@@ -15,6 +15,7 @@ from .parameters import Parameters
 FEW_CLUSTERS = 30  # with more, no simulated likelihood had a peak at both signs of a correlation
 SCANNED_SDS = 10 ** np.arange(-1.5, 6.1, 0.5)  # relative to sigma, in steps that skip no peak
 USUAL_SDS = 20  # past this, the scan ends as soon as the likelihood falls
+OTHER_SDS = (0.1, 10)  # for all the effects at once
 SMALLEST_START = 0.02  # a variance of zero is a stationary point, so start clear of it
 HIGHEST_START = 0.8  # for the latent correlation, whose estimate can pass one
 SLOPE_START = 0.4  # the SD of a standardized slope, unless the intercept's is tiny
@@ -33,6 +34,13 @@ def scanned_sds(likelihood: GaussianLikelihood) -> Array:
                 break
         sds[a] = max(heights, key=heights.__getitem__)
     return sds
+
+
+def other_gaussian_starts(clusters: Clusters, found: Array) -> Iterator[Array]:
+    """With few clusters, several effects can share the variation in more than one way."""
+    if clusters.m <= FEW_CLUSTERS and clusters.q > 1:
+        yield from (sd * np.eye(clusters.q) for sd in OTHER_SDS)
+    yield from mirrored(clusters, found)
 
 
 def moment_sd(glm: Solution, clusters: Clusters) -> float:

@@ -1,6 +1,6 @@
 """What a fitted mixed model knows of its random effects, and of its own standard errors.
 
-Both come from the linear model that matches the fit: exactly if the response is Gaussian, and
+Both come from the linear model that matches the fit: exactly if the response is Gaussian and
 otherwise with each row weighted by its curvature at the modes. Arguments and results are in the
 user's units.
 """
@@ -37,6 +37,7 @@ class Uncertainty:
     # Refits with the variance parameters nudged, each with the relative change in sigma^2.
     centre: LinearFit
     nudged: list[tuple[LinearFit, float]]
+    allow_for_bias: bool = False  # lmerTest does not, so Gaussian fits do not
 
     @classmethod
     def gaussian(
@@ -93,6 +94,7 @@ class Uncertainty:
             linear.solve(at.Lambda),
             centre,
             nudged,
+            True,
         )
 
     def effects(self) -> tuple[Array, Array]:
@@ -126,9 +128,14 @@ class Uncertainty:
         df = satterthwaite.degrees_of_freedom(*self._changes(total))
         return self.variance * own, np.linalg.solve(self.X_basis.T, net.T).T, df
 
-    def _changes(self, variance: Callable[[LinearFit], Array]) -> tuple[Array, Array]:
-        v = variance(self.centre)
-        return v, np.array([variance(fit) * (1 + rise) - v for fit, rise in self.nudged]) / NUDGE
+    def _changes(self, variance: Callable[[LinearFit], Array]) -> tuple[Array, Array, Array]:
+        """The arguments of the functions in `satterthwaite`."""
+        v, cov = variance(self.centre), self.centre.cov
+        changes = np.array([variance(fit) * (1 + rise) - v for fit, rise in self.nudged])
+        # The restricted likelihood has the extra term log |cov| / 2.
+        logs = np.linalg.slogdet([fit.cov * (1 + rise) for fit, rise in self.nudged])[1]
+        pulls = (logs - np.linalg.slogdet(cov)[1]) / 2 * self.allow_for_bias
+        return v, changes / NUDGE, pulls / NUDGE
 
 
 def _quadratic(rows: Array, cov: Array) -> Array:

@@ -10,9 +10,9 @@ from scipy import special
 from ..arrays import Array
 from .normal_means import as_observations, shaped_like
 
-BIN_WIDTH = 0.004  # in asinh|z|: even near zero, and proportional in the tails
 GRID_STEP = 0.2  # in log tau^2, where each Bayes factor has a peak more than 1 wide
 SMALLEST_TAU2 = 1e-4  # a narrower slab acts only through p tau^2, so p = 1 stands in for it
+LARGEST_LOG_FACTOR = 200  # a Bayes factor this large is already decisive, and can be summed
 WEAK_GAIN = 3.0  # half the 95% point of a chi-square on 2 degrees of freedom, as a rough guide
 
 
@@ -106,9 +106,9 @@ def fit_spike_slab(z: Any) -> SpikeSlabFit:
         raise ValueError(
             f"z must be a one-dimensional sequence of z-scores, but its shape is {values.shape}."
         )
-    z2, ones = values**2, np.ones(len(values))
-    p, tau2 = _maximize(*_binned(z2))
-    loglik, loglik_null = _loglik(p, tau2, z2, ones), _loglik(0, 0, z2, ones)
+    z2 = values**2
+    p, tau2 = _maximize(z2)
+    loglik, loglik_null = _loglik(p, tau2, z2), _loglik(0, 0, z2)
     if loglik <= loglik_null:
         p, tau2, loglik = 0.0, 0.0, loglik_null
     return SpikeSlabFit(float(p), float(np.sqrt(tau2)), loglik, loglik_null, len(values))
@@ -119,31 +119,14 @@ def _log_bayes_factor(z2: Array, tau2: float) -> Array:
     return (z2 * (tau2 / (1 + tau2)) - np.log1p(tau2)) / 2
 
 
-def _loglik(p: float, tau2: float, z2: Array, counts: Array) -> float:
+def _loglik(p: float, tau2: float, z2: Array) -> float:
     with np.errstate(divide="ignore"):
         spike = np.log1p(-p) - z2 / 2
         slab = np.log(p) - (z2 / (1 + tau2) + np.log1p(tau2)) / 2
-    return float(counts @ (np.logaddexp(spike, slab) - np.log(2 * np.pi) / 2))
+    return float(np.sum(np.logaddexp(spike, slab) - np.log(2 * np.pi) / 2))
 
 
-def _binned(z2: Array) -> tuple[Array, Array]:
-    """A few thousand values of z^2 and their counts, with almost exactly the data's likelihood.
-
-    Each narrow bin becomes two points with the bin's mean and variance, so the error is of third
-    order in its width, and the search costs the same however many z-scores there are.
-    """
-    bins = (np.arcsinh(np.sqrt(z2)) / BIN_WIDTH).astype(np.intp)
-    counts = np.bincount(bins)
-    divisor, used = np.maximum(counts, 1), counts > 0
-    if 2 * used.sum() >= len(z2):
-        return z2, np.ones(len(z2))
-    mean = np.bincount(bins, z2) / divisor
-    scale = 1 + mean  # so that fourth powers of z do not overflow
-    sd = scale * np.sqrt(np.bincount(bins, ((z2 - mean[bins]) / scale[bins]) ** 2) / divisor)
-    return np.append((mean - sd)[used], (mean + sd)[used]), np.tile(counts[used] / 2, 2)
-
-
-def _profile(tau2: float, z2: Array, counts: Array) -> tuple[float, float]:
+def _profile(tau2: float, z2: Array) -> tuple[float, float]:
     """The height of the likelihood at the best p for this tau^2, and that p.
 
     Where the best p is zero the likelihood is flat, so the height is lowered by how far the mean
@@ -151,35 +134,35 @@ def _profile(tau2: float, z2: Array, counts: Array) -> tuple[float, float]:
     """
     from scipy.optimize import brentq
 
-    factor = np.exp(np.minimum(_log_bayes_factor(z2, tau2), 200))
-    excess = counts * (factor - 1)
+    factor = np.exp(np.minimum(_log_bayes_factor(z2, tau2), LARGEST_LOG_FACTOR))
+    excess = factor - 1
 
     def slope(p: float) -> float:  # decreasing, since the log-likelihood is concave in p
         return excess @ (1 / (1 - p + p * factor))
 
     if slope(0) <= 0:
-        return _loglik(0, 0, z2, counts) + np.log(counts @ factor / counts.sum()), 0.0
+        return _loglik(0, 0, z2) + np.log(factor.mean()), 0.0
     p = 1.0 if slope(1) >= 0 else brentq(slope, 0, 1, xtol=1e-15, maxiter=500)
-    return _loglik(p, tau2, z2, counts), p
+    return _loglik(p, tau2, z2), p
 
 
-def _maximize(z2: Array, counts: Array) -> tuple[float, float]:
+def _maximize(z2: Array) -> tuple[float, float]:
     """The best p and tau^2: scan the profile over tau^2, and climb every peak that it shows."""
     from scipy.optimize import minimize_scalar
 
     # At a maximum, 1 + tau^2 is an average of z^2 with weights that rise with z^2.
-    least, most = counts @ z2 / counts.sum() - 1, z2.max() - 1
+    least, most = z2.mean() - 1, z2.max() - 1
     candidates = [(0.0, 0.0), (1.0, max(least, 0.0))]
     low = max(least, SMALLEST_TAU2)
     if most > low:
 
         def depth(log_tau2: float) -> float:
-            return -_profile(np.exp(log_tau2), z2, counts)[0]
+            return -_profile(np.exp(log_tau2), z2)[0]
 
         grid = np.arange(np.log(low), np.log(most) + GRID_STEP, GRID_STEP)
         depths = np.array([np.inf, *map(depth, grid), np.inf])
         for peak in grid[(depths[1:-1] < depths[:-2]) & (depths[1:-1] <= depths[2:])]:
             bounds = (peak - GRID_STEP, peak + GRID_STEP)
             tau2 = np.exp(minimize_scalar(depth, bounds=bounds, options={"xatol": 1e-7}).x)
-            candidates.append((_profile(tau2, z2, counts)[1], tau2))
-    return max(candidates, key=lambda pair: _loglik(pair[0], pair[1], z2, counts))
+            candidates.append((_profile(tau2, z2)[1], tau2))
+    return max(candidates, key=lambda pair: _loglik(pair[0], pair[1], z2))

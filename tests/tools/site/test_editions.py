@@ -1,0 +1,116 @@
+"""The site and its student edition, built from the sample book."""
+
+import os
+import re
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from audit import audit
+from sample import ROOT, edit, page, set_repository, snapshot
+
+from tools.pages.book import BookError, read
+from tools.site.browser import serve
+from tools.site.build import build_book, build_student
+from tools.site.edition import Edition
+
+DUMMY = "https://github.com/OWNER/NAME"
+
+
+def containing(folder, word):
+    return [path.name for path, data in snapshot(folder).items() if word.encode() in data]
+
+
+def test_student_edition_holds_only_what_is_released_now(book):
+    set_repository(book, DUMMY)
+    site = build_student(book, ["birds"])
+    assert len(list(site.glob("_images/*"))) == 2
+    # The search index holds stems.
+    assert {"searchindex.js", "owls.html", "owls.ipynb"} <= set(containing(site, "owlsansw"))
+
+    build_student(book, ["wrens"])
+    assert containing(site, "wrensansw")
+    assert len(list(site.glob("_images/*"))) == 1
+    secrets = ["owlsansw", "owlscapt", "solutions/owls", "checkword", "markword", "skeletonword"]
+    for word in [*secrets, "docs/instructors", f'href="{DUMMY}', "mybinder.org/v2"]:
+        assert containing(site, word) == [], word
+
+
+def test_student_edition_has_no_dead_link(book, browser):
+    site = build_student(book, [])
+    assert "Solution<" not in read(site / "chapters/birds.html")
+    with serve(site) as address:
+        for name in ("index.html", "chapters/birds.html"):
+            assert audit(browser, address, site, name) == []
+
+
+def test_failed_student_build_leaves_no_earlier_one(book):
+    (book.root / "_build/student/solutions").mkdir(parents=True)
+    with pytest.raises(BookError, match="Unknown name: owl. Valid names: owls, wrens, birds"):
+        build_student(book, ["owl"])
+    assert not (book.root / "_build/student").exists()
+
+
+def test_rebuild_redoes_one_page_and_rechecks_links(book, capfd):
+    def make_book():  # in a process of its own, as Sphinx keeps state between builds
+        command = [sys.executable, "-m", "tools", "book"]
+        subprocess.run(command, cwd=book.root, env=os.environ | {"PYTHONPATH": ROOT}, check=True)
+
+    make_book()
+    html = book.root / "_build/html"
+    chapter = read(html / "chapters/birds.html")
+    assert 'href="../docs/references.html#liang1986"' in chapter
+    assert re.search(r'id="liang1986">Liang', read(html / "docs/references.html"))
+    assert "1 hour" in read(html / "docs/instructors.html")
+    assert "github.com" not in chapter and "mybinder" not in chapter
+
+    untouched = (html / "solutions/owls.html").stat().st_mtime_ns
+    edit(page(book, "birds").md, "Counts vary", "Counts differ")
+    make_book()
+    assert "Counts differ" in read(html / "chapters/birds.html")
+    assert read(html / "_sources/chapters/birds.ipynb") == Edition(book).download(book.chapters[0])
+    assert (html / "solutions/owls.html").stat().st_mtime_ns == untouched
+
+    edit(page(book, "birds").md, "## The mean", "## The average")
+    with pytest.raises(BookError, match="build failed"):
+        build_book(book)
+    assert "'the-mean'" in capfd.readouterr().err
+
+
+def test_unknown_citation_fails_every_build(book, capfd):
+    edit(page(book, "birds").md, "#liang1986", "#liang1987")
+    for _ in range(2):
+        with pytest.raises(BookError, match="build failed"):
+            build_book(book)
+        assert "liang1987" in capfd.readouterr().err
+
+
+def test_one_setting_switches_on_binder_and_source_links(book):
+    set_repository(book, f"{DUMMY}.git")
+    html = build_book(book)
+    chapter = read(html / "chapters/birds.html")
+    assert "mybinder.org/v2/gh/OWNER/NAME/main?urlpath=lab/tree/chapters/birds.ipynb" in chapter
+    assert f"{DUMMY}/blob/main/chapters/birds.md" in chapter
+    download = read(html / "_sources/chapters/birds.ipynb")
+    assert "(https://owner.github.io/NAME/docs/references.html#liang1986)" in download
+    assert f"pip install git+{DUMMY}" in download
+
+
+@pytest.mark.parametrize("url", ["OWNER/NAME", f'{DUMMY}"><script>', f"{DUMMY}/tree/main"])
+def test_malformed_repository_is_refused(book, url):
+    set_repository(book, url)
+    with pytest.raises(BookError, match="repository.url"):
+        build_book(book)
+
+
+def test_download_is_plain(book):
+    notebook = nbformat.reads(Edition(book).download(page(book, "birds")), 4)
+    nbformat.validate(notebook)
+    text = "\n".join(cell.source for cell in notebook.cells)
+    assert "(Liang and\nZeger (1986)), as the owls" in text
+    assert "\\mu\n\\tag{1}\n$$" in text
+    assert "**A remark**\n\nBy (1), $\\mu < \\infty$." in text
+    assert "**Exercise 1.2 (Wrens)**" in text
+    assert not re.search(r":::|\{eq\}|\]\(|:label:|checkword|Solution", text)
+    assert "jupytext" not in notebook.metadata

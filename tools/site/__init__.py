@@ -1,0 +1,1 @@
+"""Build the site and its student edition, and look at them."""

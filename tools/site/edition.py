@@ -1,0 +1,94 @@
+"""The sources of one edition of the site.
+
+Sphinx is given only these files, so what an edition withholds cannot reach its search index,
+images or downloads.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+from nbformat import NotebookNode
+
+from ..pages.book import Book, Page
+from ..pages.exercises import choose_exercises, exercises
+from ..pages.links import relink
+from ..pages.pairs import caption, markdown_cells, read_stored, tags, to_json
+from ..pages.plain import notebook_file, plain_cells
+from .generated import full_text
+
+Files = dict[str, str | bytes]
+ASSETS = ["_static/**/*.*", "docs/**/*.png", "docs/**/*.svg"]
+
+
+@dataclass(frozen=True)
+class Edition:
+    book: Book
+    withheld: frozenset[str] = frozenset()  # docnames
+
+    @classmethod
+    def for_students(cls, book: Book, release: list[str]) -> "Edition":
+        released = [exercise.solution for exercise in choose_exercises(book, release)]
+        withheld = [p.docname for p in book.pages if p.is_solution and p not in released]
+        return cls(book, frozenset([*withheld, "docs/instructors"]))
+
+    @property
+    def pages(self) -> list[Page]:
+        return [page for page in self.book.pages if page.docname not in self.withheld]
+
+    def frame(self) -> Files:
+        """Everything but the pages."""
+        files: Files = {
+            "_config.yml": yaml.safe_dump(self._config()),
+            "_toc.yml": yaml.safe_dump(self._toc()),
+        }
+        for pattern in ASSETS:
+            for path in sorted(self.book.root.glob(pattern)):
+                files[path.relative_to(self.book.root).as_posix()] = path.read_bytes()
+        return files
+
+    def source(self, page: Page) -> Files:
+        if page.is_paired:
+            return {f"{page.docname}.ipynb": to_json(self._notebook(page))}
+        return {f"{page.docname}.md": self._unlink(full_text(self.book, page), page)}
+
+    def download(self, page: Page) -> str:
+        return notebook_file(self.book, plain_cells(self.book, page, self._notebook(page).cells))
+
+    def _notebook(self, page: Page) -> NotebookNode:
+        notebook = read_stored(page)
+        notebook.cells = [cell for cell in notebook.cells if "remove-cell" not in tags(cell)]
+        for cell in markdown_cells(notebook):
+            cell.source = self._unlink(cell.source, page)
+        for cell in filter(caption, notebook.cells):
+            cell.metadata.mystnb.figure.caption = self._unlink(caption(cell), page)
+        return notebook
+
+    def _unlink(self, text: str, page: Page) -> str:
+        return relink(text, page, lambda docname, href: None if docname in self.withheld else href)
+
+    def _config(self) -> dict[str, Any]:
+        config, repository = self.book.config, self.book.repository
+        # The repository holds every solution, so an edition that withholds any has no way there.
+        if repository and not self.withheld:
+            config["repository"]["url"] = repository.url
+            config["html"] |= {"use_repository_button": True, "use_issues_button": True}
+            config["sphinx"]["config"]["html_theme_options"]["use_source_button"] = True
+        else:
+            config["repository"]["url"] = ""
+            del config["launch_buttons"]
+        return config
+
+    def _toc(self) -> dict[str, Any]:
+        toc = self.book.toc
+        titles = {
+            exercise.solution.docname: f"{exercise.number} {exercise.source.title}"
+            for exercise in exercises(self.book).values()
+        }
+        for part in toc["parts"]:
+            part["chapters"] = [e for e in part["chapters"] if e["file"] not in self.withheld]
+            for entry in part["chapters"]:
+                if entry["file"] in titles:
+                    entry["title"] = titles[entry["file"]]
+        toc["parts"] = [part for part in toc["parts"] if part["chapters"]]
+        return toc
