@@ -15,7 +15,7 @@ export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 export MKL_NUM_THREADS := 1
 
-.PHONY: book student handout lab refresh preview format test lint bench pin help
+.PHONY: book student handout lab refresh preview format test test-oldest lint bench pin help
 
 book: $(VENV) ## build the site in _build/html
 	@$(TOOLS) book
@@ -44,6 +44,15 @@ test: $(VENV) ## test the library, the tools, every notebook and the site
 	$(BIN)/python -m depdata compile-stan
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4
 
+test-oldest: $(VENV) ## test the library on the oldest versions that pyproject.toml allows
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) _build/oldest
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps pyproject.toml \
+		--python _build/oldest > _build/oldest/bounds.txt
+	$(BIN)/uv pip install --quiet --python _build/oldest --requirement _build/oldest/bounds.txt \
+		--group book --group dev --editable .
+	_build/oldest/bin/python -m depdata install-stan
+	_build/oldest/bin/python -m pytest --numprocesses=auto --maxprocesses=4 tests/library lib
+
 lint: $(VENV) ## run ruff and mypy
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -57,7 +66,7 @@ pin: $(VENV) ## bring requirements.txt into line with pyproject.toml
 		--python-version 3.11 --no-annotate --custom-compile-command "make pin" -o requirements.txt
 
 help: ## list these commands
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Name one, as in: make PYTHON=python3.12")'

@@ -28,6 +28,16 @@ jobs:
         env:
           CHROMIUM: google-chrome
 
+  oldest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make test-oldest
+
   publish:
     if: github.ref == 'refs/heads/main' && github.event_name != 'schedule'
     needs: test
