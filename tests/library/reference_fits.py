@@ -13,6 +13,12 @@ from depdata.datasets import DOWNLOADED
 REFERENCE = Path(__file__).parents[1] / "reference"
 
 
+def load(name):
+    """One of the book's data sets, or one that is kept only for the tests."""
+    path = REFERENCE / "data" / f"{name}.csv"
+    return pd.read_csv(path) if path.exists() else dd.load(name)
+
+
 def cases(file, key="cases"):
     stored = json.loads((REFERENCE / f"{file}.json").read_text())
     return [
@@ -26,7 +32,7 @@ def cases(file, key="cases"):
 
 
 def case_data(case):
-    data = pd.DataFrame(case["table"]) if "table" in case else dd.load(case["data"])
+    data = pd.DataFrame(case["table"]) if "table" in case else load(case["data"])
     data = data.query(case["query"]) if "query" in case else data
     return data.eval(case["eval"]) if "eval" in case else data
 

@@ -3,6 +3,7 @@
 # From the project's root:  Rscript tests/reference/make_references.R [gee] [glmm] [satterthwaite] [bayes]
 # With no argument it makes them all. README.md describes the files.
 
+invisible(Sys.setlocale("LC_COLLATE", "C")) # so that levels sort as in Python
 level_orders <- jsonlite::read_json("data/levels.json", simplifyVector = TRUE)
 level_orders$polls <- list(
   state = NULL,
@@ -12,6 +13,8 @@ level_orders$polls <- list(
 
 # The counterpart of depdata's load().
 load_data <- function(name) {
+  own <- sprintf("tests/reference/data/%s.csv", name)
+  if (file.exists(own)) return(read.csv(own, stringsAsFactors = TRUE))
   folder <- if (name == "polls") Sys.getenv("DEPDATA_DATA") else "data"
   table <- read.csv(file.path(folder, paste0(name, ".csv")))
   for (column in names(level_orders[[name]])) {

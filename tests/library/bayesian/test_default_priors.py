@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
-from reference_fits import REFERENCE
+from reference_fits import load
 from scipy import special, stats
 
 import depdata as dd
@@ -96,7 +96,7 @@ def test_the_defaults_follow_the_likelihood(scale):
 def test_traffic_deaths_are_nearly_poisson():
     fit = assert_follows_the_likelihood(
         formula="fatal ~ beertax + offset(log(pop)) + (1 | state)",
-        data=pd.read_csv(REFERENCE / "fatalities.csv"),
+        data=load("fatalities"),
         family="negbin",
     )
     assert fit.shape == approx(204, rel=0.05) and fit.shape == fit.draws["shape"].median()
@@ -115,7 +115,7 @@ def chance_of_a_lower_marginal_mean(sprays, value):
 
 
 def test_summaries_without_a_posterior_mean_are_medians():
-    sprays = pd.read_csv(REFERENCE / "insect_sprays.csv")
+    sprays = load("insect_sprays")
     fit = dd.bayes_glmm("count ~ 1 + (1 | spray)", sprays, family="poisson", num_save=2000, seed=1)
     intercept, sd = fit.draws.to_numpy().T
     marginal = fit.predict(kind="marginal")["estimate"].iloc[0]

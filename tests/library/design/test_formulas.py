@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
-from reference_fits import REFERENCE
+from reference_fits import load
 
 import depdata as dd
 
@@ -27,7 +27,7 @@ def assert_same(fit, other):
 
 
 def test_a_factor_of_text_is_kept():
-    pups = pd.read_csv(REFERENCE / "ratpups.csv")
+    pups = load("ratpups")
     fit = dd.glmm("weight ~ factor(Treatment) + Lsize + (1 | Litter)", pups)
     assert_allclose(fit.coef, [8.080, -0.876, -0.473, -0.123], atol=5e-4)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
-from reference_fits import REFERENCE
+from reference_fits import load
 from scipy import integrate, optimize, special, stats
 
 import depdata as dd
@@ -42,19 +42,19 @@ def test_a_sample_of_awkward_problems():
 
 def test_the_higher_of_two_peaks_is_found():
     """One giant cluster gives this likelihood a peak at an SD of 0.28, and a higher one at zero."""
-    data = pd.read_csv(REFERENCE / "two_peaks.csv")
+    data = load("two_peaks")
     assert dd.glmm("y ~ x + arm + (1 | id)", data, family="poisson").singular
 
 
 def test_both_signs_of_a_correlation_are_tried():
     """With ten clusters, this likelihood peaks at a correlation of 0.9, and higher near -1."""
-    data = pd.read_csv(REFERENCE / "two_correlations.csv")
+    data = load("two_correlations")
     assert dd.glmm("y ~ x + arm + (1 + x | id)", data, family="negbin").re_corr.iloc[0, 1] < 0
 
 
 def test_both_ways_of_sharing_the_variation_are_tried():
     """This Gaussian likelihood has a second peak, 2.06 lower than the one that lme4 finds."""
-    fit = dd.glmm("y ~ arm + visit + x + (x || id)", pd.read_csv(REFERENCE / "two_shares.csv"))
+    fit = dd.glmm("y ~ arm + visit + x + (x || id)", load("two_shares"))
     assert fit.loglik == approx(-164.827, abs=1e-3)
 
 
