@@ -22,6 +22,7 @@ class Family(ABC):
     shape: float | None = None  # that parameter, if the variance function depends on it
     is_linear = False  # whether least squares is exact, and the linear predictor has y's units
     takes_trials = False
+    largest_sd = np.inf  # of a random effect: past it, the estimate counts as infinite
 
     @abstractmethod
     def check(self, design: Design) -> None:
@@ -75,8 +76,6 @@ class Family(ABC):
 
 class Discrete(Family):
     """A family whose mixed model needs quadrature, and so more derivatives."""
-
-    largest_sd = np.inf  # of a random effect: past it, the estimate counts as infinite
 
     @abstractmethod
     def constant(self, y: Array, n: Array) -> Array:

@@ -145,12 +145,18 @@ def _standardized(
 
 def _mean_square(model: Model, r: list[Array], beta: Array) -> float:
     phi = float(sum(np.vdot(e, e) for e in r) / model.weights.sum())
-    if model.family.is_linear and np.sqrt(phi) <= ROUNDING * np.abs(beta).max():
+    if model.family.is_linear:
+        check_variation(model, phi, beta)
+    return phi
+
+
+def check_variation(model: Model, phi: float, beta: Array) -> None:
+    """Refuse least squares whose mean squared residual is only rounding."""
+    if np.sqrt(phi) <= ROUNDING * np.abs(beta).max():
         raise ValueError(
             f"The predictors fit {model.response!r} exactly, or it is constant, so there is "
             "no variation to model. Check that the response is not among the predictors."
         )
-    return phi
 
 
 def scaled_residuals(blocks: list[Block], r: list[Array], phi: float) -> list[Array]:

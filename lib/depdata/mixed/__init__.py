@@ -1,4 +1,4 @@
-"""Mixed models by maximum likelihood. Start at `maximum_likelihood`."""
+"""Mixed models by maximum likelihood. Start at `fit_gaussian` or `fit_discrete`."""
 
 from .fit import GLMMFit
 from .glmm import glmm

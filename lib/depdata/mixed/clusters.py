@@ -1,46 +1,27 @@
-"""The rows of a mixed model, stacked by the clusters of one grouping factor."""
+"""The rows of a mixed model, stacked by the clusters of one factor, for quadrature."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from ..arrays import Array
-from ..design import Design, Grouping
-from ..glm import BLOCK_ROWS, Block, make_blocks, orthonormal_basis
-from .parameters import free_entries
+from ..design import Design
+from ..glm import BLOCK_ROWS, Block, make_blocks
+from .random_part import Factor
+
+BLOCK_SCORES = 8_000_000  # a block holds a score for each row at each node, in 64 MB
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """X and Z are in orthonormal coordinates. The user's effects are `Z_basis` times these."""
-
-    grouping: Grouping
+    factor: Factor
     blocks: list[Block]
     Z: list[Array]  # (q, n, m) for each block
-    Z_basis: Array
-    free: Array
+    levels: Array  # of the blocks' clusters, one block after another
 
     @classmethod
-    def of(cls, design: Design, grouping: Grouping, block_rows: int = BLOCK_ROWS) -> "Clusters":
-        terms = design.terms_of(grouping)
-        blocks = make_blocks(design, grouping, most=block_rows)
-        Z, basis = (
-            np.hstack([t.Z.values for t in terms]),
-            block_diag(*(orthonormal_basis(t.Z) for t in terms)),
-        )
-        free = free_entries(terms)
-        return cls(grouping, blocks, [block.columns(Z, basis) for block in blocks], basis, free)
-
-    @property
-    def m(self) -> int:
-        return len(self.grouping.levels)
-
-    @property
-    def q(self) -> int:
-        return len(self.free)
-
-    def in_order(self, values: Array) -> Array:
-        """Move the last axis, the blocks' clusters, to the front, in the order of their levels."""
-        position = np.argsort(np.concatenate([block.clusters for block in self.blocks]))
-        return np.moveaxis(values, -1, 0)[position]
+    def of(cls, design: Design, factor: Factor, nodes: int) -> "Clusters":
+        most = min(BLOCK_ROWS, BLOCK_SCORES // nodes**factor.q)
+        blocks = make_blocks(design, factor.grouping, most=most)
+        Z = [factor.Z.take(block.rows, axis=1) * block.present for block in blocks]
+        return cls(factor, blocks, Z, np.concatenate([block.clusters for block in blocks]))

@@ -11,7 +11,7 @@ from ..design import Rows
 from ..families import Model
 from ..results import MixedFit, WaldFit, wald_table
 from ..results.mixed import sds_and_correlations
-from .maximum_likelihood import Estimates
+from .estimates import Estimates
 from .uncertainty import Uncertainty
 
 DIFFERENCE = 1e-5  # the step for the derivatives of a marginal mean
@@ -67,8 +67,8 @@ class GLMMFit(MixedFit, WaldFit):
         The columns are `group`, `level`, `term`, `estimate`, `se`, `lower` and `upper`.
         """
         estimate, se = (
-            np.concatenate([values[:, term].ravel() for term in self._terms])
-            for values in self._uncertainty.effects()
+            np.concatenate(by_term, axis=None)
+            for by_term in (self._effects, self._uncertainty.effect_sds())
         )
         index = self._effects_index()
         table = wald_table(estimate, se, np.array([np.inf]), level, index.index)
@@ -92,8 +92,7 @@ class GLMMFit(MixedFit, WaldFit):
 
     @cached_property
     def _effects(self) -> list[Array]:
-        modes = self._uncertainty.effects()[0]
-        return [modes[:, term] for term in self._terms]
+        return self._uncertainty.effects()
 
     def _marginal(self, rows: Rows) -> tuple[Array, Array, Array]:
         """The link of each row's marginal mean, its gradient in beta, and its errors."""
@@ -120,7 +119,7 @@ class GLMMFit(MixedFit, WaldFit):
             eta, weights, errors = self._marginal(rows)
             variance, df = (errors**2).sum(axis=1), self._degrees_of_freedom(weights)
         else:
-            own, net, df = self._uncertainty.of_predictions(rows.X, np.hstack(rows.Z), rows.codes)
+            own, net, df = self._uncertainty.of_predictions(rows)
             eta = rows.eta(self._beta, self._effects)
             variance = own + ((net @ self._errors) ** 2).sum(axis=1)
         return self._predictions(rows, eta, variance, df, level)
@@ -141,10 +140,10 @@ class GLMMFit(MixedFit, WaldFit):
         return self._uncertainty.joint_degrees_of_freedom(L), 1.0
 
     def _header(self) -> list[str]:
-        method = "REML" if self._without_reml else "maximum likelihood"
-        if self.nodes:
-            method = f"{self.nodes} quadrature nodes" if self.nodes > 1 else "Laplace approximation"
-        lines = [*self._describe("GLMM"), f"Log-likelihood {self.loglik:.2f} ({method})"]
+        lines = [
+            *self._describe("GLMM"),
+            f"Log-likelihood {self.loglik:.2f} ({self._estimates.method})",
+        ]
         lines += self._variance_lines()
         if self.singular:
             lines.append("The fit is singular: a variance is zero, or a correlation is 1 or -1.")

@@ -17,13 +17,13 @@ class GaussianLikelihood:
 
     linear: LinearModel
     layout: Layout
-    n_obs: int
     reml: bool
     units: Array  # (q, 1): x holds each row of Lambda in these, so that its entries are near one
 
     @property
     def residual_df(self) -> int:
-        return self.n_obs - self.reml * (len(self.linear.within) - 1)
+        n, columns = self.linear.M.shape
+        return n - self.reml * (columns - 1)
 
     def Lambda(self, x: Array) -> Array:
         return self.units * self.layout.unpack(x).Lambda
@@ -41,6 +41,24 @@ class GaussianLikelihood:
 
     def __call__(self, x: Array, near: Point | None = None) -> Point:
         fit = self.linear.solve(self.Lambda(x))
-        slope = -(fit.log_det_slope(self.reml) + fit.squares_slope() / self.variance(fit)) / 2
-        gradient = self.units * (2 * slope @ fit.Lambda)
-        return Point(x, self.value(fit), gradient[self.layout.free])
+        if not (fit.squares > 0 and np.isfinite(fit.H.log_det)):
+            return Point.impossible(x)
+        of_squares = fit.squares_slope() / self.variance(fit)
+        slope = -(fit.log_det_slope(self.reml) + of_squares) / 2
+        steps = self.units * self.layout.unit_steps()
+        changes = changes_in_Sigma(fit.Lambda, steps)
+
+        def information() -> Array:
+            # Sigma is not linear in Lambda, and sigma takes up some of the information.
+            bend = 2 * np.tensordot(slope @ steps, steps, ((1, 2), (1, 2)))
+            with_sigma = np.tensordot(changes, of_squares) / np.sqrt(2 * self.residual_df)
+            average = fit.average_information(changes) / self.variance(fit)
+            return average - np.outer(with_sigma, with_sigma) - bend
+
+        return Point(x, self.value(fit), np.tensordot(changes, slope), fit, information)
+
+
+def changes_in_Sigma(Lambda: Array, steps: Array) -> Array:
+    """What each of some small steps in Lambda does to Lambda Lambda'."""
+    half = steps @ Lambda.T
+    return half + half.mT

@@ -6,9 +6,12 @@ import pandas as pd
 
 from ..checks import check_count
 from ..families import build_model
+from ..results.mixed import require_random_terms
 from .fit import GLMMFit
+from .fit_discrete import fit_discrete
+from .fit_gaussian import fit_gaussian
 from .identifiability import check_random_part
-from .maximum_likelihood import fit_discrete, fit_gaussian
+from .random_part import RandomPart
 
 
 def glmm(
@@ -54,8 +57,10 @@ def glmm(
     if nodes is not None:
         check_count("nodes", nodes)
     model = build_model(formula, data, family, link, trials=trials)
-    check_random_part(model)
+    require_random_terms(model)
+    random = RandomPart.of(model)
+    check_random_part(model, random)
     if not model.family.is_linear:
-        return GLMMFit(model, fit_discrete(model, model.cluster, nodes, max_iter), None)
-    fit = partial(fit_gaussian, model, model.cluster, max_iter=max_iter)
+        return GLMMFit(model, fit_discrete(model, random, nodes, max_iter), None)
+    fit = partial(fit_gaussian, model, random, max_iter=max_iter)
     return GLMMFit(model, fit(reml=bool(reml)), partial(fit, reml=False) if reml else None)

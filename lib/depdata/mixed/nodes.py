@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array
-from ..design import Grouping
 from ..errors import ConvergenceError
 from ..families import Model
+from .laplace import LaplaceLikelihood
+from .laplace_error import CorrectedLikelihood
+from .nested import NestedLikelihood
 from .parameters import Point
 from .quadrature import QuadratureLikelihood
+from .random_part import Factor, RandomPart
 from .search import Maximum, covariance, maximize
 
 # Nodes for each effect, tried in turn, by the number of effects.
@@ -28,12 +31,15 @@ CLUSTERS_PER_ERROR = 300  # each rule's error in the log-likelihood adds up over
 SMALLEST_LOG_SHAPE = -15
 
 
+Integrated = QuadratureLikelihood | NestedLikelihood | LaplaceLikelihood | CorrectedLikelihood
+
+
 class NotOverdispersed(Exception):
     """The shape is running off to infinity, where the family is a simpler one."""
 
 
-def node_ladder(grouping: Grouping, q: int, nodes: int | None) -> list[int]:
-    largest = int(np.bincount(grouping.codes).max())
+def node_ladder(factor: Factor, nodes: int | None) -> list[int]:
+    q, largest = factor.q, int(np.bincount(factor.grouping.codes).max())
     most = max(min(MAX_NODES, int(min(MAX_GRID, MAX_CELLS / largest) ** (1 / q) + 1e-9)), 1)
     if nodes is None:
         return [rung for rung in LADDERS[q] if rung <= most] or [most]
@@ -47,21 +53,27 @@ def node_ladder(grouping: Grouping, q: int, nodes: int | None) -> list[int]:
 
 
 def climb(
-    model: Model, likelihood: QuadratureLikelihood, start: Array, ladder: list[int], max_iter: int
-) -> tuple[QuadratureLikelihood, Maximum]:
+    model: Model,
+    random: RandomPart,
+    likelihood: Integrated,
+    ladder: list[int],
+    max_iter: int,
+    start: Array,
+) -> tuple[Integrated, Maximum]:
     """The likelihood with enough nodes, and its maximum."""
-    best, moved = None, 0.0
+    best, moved, factor = None, 0.0, random.factors[0]
     for nodes in ladder:
         likelihood, is_last = replace(likelihood, nodes=nodes), nodes == ladder[-1]
-        f = _Watched(model, likelihood)
+        f = _Watched(model, factor, likelihood)
         try:
             if best is None:
                 here = f(start)
-                information = np.eye(len(start)) + here.rough_information
+                rough = here.rough_information() if here.rough_information else 0
+                information = np.eye(len(start)) + rough
             else:
                 here, information = f(best.point.x, best.point), best.information
-                moved = _movement(best, here, likelihood.clusters.m)
-                is_last |= moved < SETTLED[likelihood.clusters.q]
+                moved = _movement(best, here, factor.m)
+                is_last |= moved < SETTLED[factor.q]
             best = maximize(f, here, information, max_iter, confirm=is_last)
         except ConvergenceError:
             # Too few nodes can distort the likelihood badly, so start again with more.
@@ -90,10 +102,11 @@ class _Watched:
     """The likelihood, made to end a search that heads for an infinite shape or SD."""
 
     model: Model
-    likelihood: QuadratureLikelihood
+    factor: Factor
+    likelihood: Integrated
 
     def __call__(self, x: Array, near: Point | None = None) -> Point:
-        family, layout = self.likelihood.family, self.likelihood.layout
+        family, layout = self.model.family, self.likelihood.layout
         at, highest = layout.unpack(x), np.log(family.largest_shape(self.model.y))
         if not ((at.log_shape > SMALLEST_LOG_SHAPE) & (at.log_shape < highest + 2)).all():
             return Point.impossible(x)
@@ -108,7 +121,7 @@ class _Watched:
     def unsettled(self, symptom: str) -> ConvergenceError:
         return ConvergenceError(
             f"The fit did not converge: {symptom}. Within each "
-            f"{self.likelihood.clusters.grouping.name!r}, {self.model.response!r} is close to "
+            f"{self.factor.grouping.name!r}, {self.model.response!r} is close to "
             "perfectly predicted (separation). Simplify the random effects, or use gee or "
             "bayes_glmm."
         )

@@ -4,14 +4,14 @@ The random effects are u = Lambda v with v standard normal, so their covariance 
 Lambda's entries may take either sign, which makes a zero variance an ordinary point.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from ..arrays import Array
-from ..design import Effects
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,10 @@ class Parameters:
     log_shape: Array  # empty unless the family has a shape
 
 
-def free_entries(terms: list[Effects]) -> Array:
-    """Which entries of Lambda are estimated: a lower triangle for each random term."""
-    return block_diag(*(np.tri(len(term.names)) for term in terms)) > 0
-
-
 @dataclass(frozen=True)
 class Layout:
     n_beta: int  # zero if the likelihood has beta profiled out
-    free: Array
+    free: Array  # which entries of Lambda are estimated
 
     def pack(self, parameters: Parameters) -> Array:
         return np.concatenate([parameters.beta, parameters.Lambda[self.free], parameters.log_shape])
@@ -42,6 +37,10 @@ class Layout:
         Lambda[self.free] = x[self.n_beta : end]
         return Parameters(x[: self.n_beta], Lambda, x[end:])
 
+    def unit_steps(self) -> Array:
+        """A matrix like Lambda for each free entry, with a one there."""
+        return np.eye(self.free.size)[self.free.ravel()].reshape(-1, *self.free.shape)
+
 
 @dataclass(frozen=True)
 class Point:
@@ -50,12 +49,21 @@ class Point:
     x: Array
     value: float
     gradient: Array
-    modes: list[Array] | None = None  # of each block's v: a good start at any x nearby
-    rough_information: Array | float = 0.0
+    state: Any = None  # such as the modes of v, which are a good start at any x nearby
+    rough_information: Callable[[], Array] | None = None
 
     @classmethod
     def impossible(cls, x: Array) -> "Point":
         return cls(x, -np.inf, np.full_like(x, np.nan))
+
+
+def spread_of_scores(U: Array) -> Callable[[], Array]:
+    """Near the maximum, the covariance of independent clusters' scores is the information."""
+    return partial(_centred_products, U)
+
+
+def _centred_products(U: Array) -> Array:
+    return U @ U.T - np.outer(U.sum(axis=1), U.mean(axis=1))
 
 
 class Likelihood(Protocol):

@@ -15,6 +15,7 @@ from .parameters import Likelihood, Point
 SETTLED = 1e-6  # the squared distance to the maximum, in standard errors, before one last step
 FLAT = 1e-6  # less curvature than this is rounding error
 STEPS_BETWEEN_CHECKS = 10  # after these, the updated curvature is replaced by the true one
+SCORING_STEPS = 12
 PROBE = 3e-4  # the step, in standard errors, over which the gradient is differenced
 LEAST_RISE = 1e-3  # a step must gain this share of what the gradient promised
 LEAST_CURVATURE = 0.2  # an update may not shrink the curvature along a step below this share
@@ -24,6 +25,23 @@ LEAST_CURVATURE = 0.2  # an update may not shrink the curvature along a step bel
 class Maximum:
     point: Point
     information: Array  # minus the Hessian
+
+
+def score(f: Likelihood, here: Point, max_iter: int) -> Maximum:
+    """Maximize a likelihood whose rough information is good enough for Newton's method itself.
+
+    With plenty of data this ends in a few steps. If it does not, `maximize` takes over.
+    """
+    for steps in range(min(SCORING_STEPS, max_iter)):
+        assert here.rough_information
+        information = here.rough_information()
+        step = covariance(information) @ here.gradient
+        if here.gradient @ step < SETTLED and np.linalg.eigvalsh(information)[0] > FLAT:
+            return Maximum(_last_step(here, step), information)
+        if not (higher := _line_search(f, here, step)):
+            break
+        here = higher
+    return maximize(f, here, information, max_iter - steps - 1)
 
 
 def maximize(
@@ -50,7 +68,7 @@ def maximize(
         elif is_exact:
             break
         else:
-            information, is_exact, age = _true_information(f, here, information), True, 0
+            information, is_exact, age = true_information(f, here, information), True, 0
     raise ConvergenceError(
         "The likelihood's maximum was not reached, so the fit did not converge. Simplify the "
         "random effects, raise max_iter, or use bayes_glmm, whose priors steady weak data."
@@ -74,7 +92,7 @@ def covariance(information: Array) -> Array:
     return (vectors / values) @ vectors.T
 
 
-def _true_information(f: Likelihood, here: Point, rough: Array) -> Array:
+def true_information(f: Likelihood, here: Point, rough: Array) -> Array:
     values, vectors = _eigen(rough)
     longest = 1e-4 * (1 + np.abs(here.x).max())  # where the likelihood is nearly flat
     lengths = np.minimum(PROBE / np.sqrt(values), longest)

@@ -31,8 +31,3 @@ def inverse_root(A: Array) -> Array:
 def log_determinant(S: Array) -> Array:
     """Of each triangular matrix."""
     return np.log(np.einsum("aai->ai", S)).sum(axis=0)
-
-
-def outer_sum(A: Array, B: Array) -> Array:
-    """The sum over clusters of A B'."""
-    return A.reshape(len(A), -1) @ B.reshape(len(B), -1).T

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
-from ..families import Discrete
+from ..families import Discrete, Model
 from ..glm import Solution
-from .clusters import Clusters
 from .gaussian import GaussianLikelihood
 from .parameters import Parameters
+from .random_part import Factor, RandomPart
 
 FEW_CLUSTERS = 30  # with more, no simulated likelihood had a peak at both signs of a correlation
 SCANNED_SDS = 10 ** np.arange(-1.5, 6.1, 0.5)  # relative to sigma, in steps that skip no peak
@@ -22,74 +22,89 @@ SLOPE_START = 0.4  # the SD of a standardized slope, unless the intercept's is t
 NO_GAIN = 0.1  # in log-likelihood over the model without random effects
 
 
-def scanned_sds(likelihood: GaussianLikelihood) -> Array:
+def shared_variance(factor: Factor, score: Array, weight: Array) -> float:
+    """The covariance of two rows' residuals in a cluster, from their scores and weights."""
+    total = factor.sums(weight)
+    precision = 1 / (2 + total) ** 2  # so that no large cluster decides alone
+    products = precision @ (factor.sums(score) ** 2 - factor.sums(score**2))
+    expected = precision @ (total**2 - factor.sums(weight**2))
+    has_pairs = expected > 1e-9
+    return max(products / expected, SMALLEST_START) if has_pairs else 1.0
+
+
+def gaussian_sds(random: RandomPart, residuals: Array) -> Array:
+    """Moment estimates of the SDs relative to sigma."""
+    r, shares = residuals / residuals.std(), np.zeros(len(random.free))
+    for factor in random.factors:
+        shares[factor.columns] = [shared_variance(factor, z * r, z * z) for z in factor.Z]
+    return np.sqrt(shares / max(1 - shares.sum(), 1 - HIGHEST_START))
+
+
+def scanned_sds(likelihood: GaussianLikelihood, sds: Array) -> Array:
     """A Gaussian likelihood can have two peaks, so try each SD at many sizes before climbing."""
-    sds = np.ones(len(likelihood.layout.free))
+    sds = sds.copy()
     for a in range(len(sds)):
         heights: dict[float, float] = {}
         for size in SCANNED_SDS:
             sds[a] = size
             heights[size] = likelihood.value(likelihood.linear.solve(np.diag(sds)))
-            if size > USUAL_SDS and heights[size] < max(heights.values()):
+            if size > USUAL_SDS and not heights[size] >= max(heights.values()):
                 break
         sds[a] = max(heights, key=heights.__getitem__)
     return sds
 
 
-def other_gaussian_starts(clusters: Clusters, found: Array) -> Iterator[Array]:
+def other_gaussian_starts(random: RandomPart, found: Array) -> Iterator[Array]:
     """With few clusters, several effects can share the variation in more than one way."""
-    if clusters.m <= FEW_CLUSTERS and clusters.q > 1:
-        yield from (sd * np.eye(clusters.q) for sd in OTHER_SDS)
-    yield from mirrored(clusters, found)
+    if any(factor.m <= FEW_CLUSTERS and factor.q > 1 for factor in random.factors):
+        yield from (sd * np.eye(len(found)) for sd in OTHER_SDS)
+    yield from mirrored(random, found)
 
 
-def moment_sd(glm: Solution, clusters: Clusters) -> float:
-    """The first effect's SD, from the covariance of the GLM's residuals within clusters."""
-    products = expected = 0.0
-    for (slope, _), residual, Z in zip(glm.D, glm.r, clusters.Z, strict=True):
-        score, weight = Z[0] * slope * residual, (Z[0] * slope) ** 2
-        total = weight.sum(axis=0)
-        precision = 1 / (2 + total) ** 2  # so that no large cluster decides alone
-        products += precision @ (score.sum(axis=0) ** 2 - (score**2).sum(axis=0))
-        expected += precision @ (total**2 - (weight**2).sum(axis=0))
-    has_pairs = expected > 1e-9
-    shared = max(products / expected, SMALLEST_START) if has_pairs else 1.0
+def discrete_sds(model: Model, X: Array, random: RandomPart, glm: Solution) -> Array:
+    """The SD of each factor's first effect, from the GLM's residuals."""
+    eta = X @ glm.beta + model.rows.offset
+    slope, r = glm.family.standardize(model.y, model.trials, eta)
+    shared = [shared_variance(f, f.Z[0] * slope * r, (f.Z[0] * slope) ** 2) for f in random.factors]
     if latent := glm.family.link.latent_variance:
-        correlation = min(np.tanh(shared / latent), HIGHEST_START)
+        correlation = np.minimum(np.tanh(np.divide(shared, latent)), HIGHEST_START)
         return np.sqrt(latent * correlation / (1 - correlation))
     return np.sqrt(np.log1p(shared))
 
 
-def from_glm(glm: Solution, clusters: Clusters, sd: float) -> Parameters:
+def from_glm(X: Array, random: RandomPart, glm: Solution, sds: Array) -> Parameters:
     """Turn the marginal fit into a conditional one, by reversing what averaging over u does."""
     if latent := glm.family.link.latent_variance:
-        beta = glm.beta * np.sqrt(1 + sd**2 / latent)
+        beta = glm.beta * np.sqrt(1 + sds @ sds / latent)
     else:
-        n_obs = len(clusters.grouping.codes)
-        constant = sum(block.X.sum(axis=(1, 2)) for block in clusters.blocks) / n_obs
-        beta = glm.beta - sd**2 / 2 * constant
-    Lambda = np.diag([sd, *[min(SLOPE_START, 4 * sd)] * (clusters.q - 1)])
+        beta = glm.beta - sds @ sds / 2 * X.mean(axis=0)
+    pairs = zip(random.factors, sds, strict=True)
+    Lambda = random.joined(
+        [np.diag([sd, *[min(SLOPE_START, 4 * sd)] * (f.q - 1)]) for f, sd in pairs]
+    )
     # The random effects will take over some of the GLM's overdispersion.
     shapes = [] if glm.family.shape is None else [min(2 * glm.family.shape, 20)]
     return Parameters(beta, Lambda, np.log(shapes))
 
 
 def other_starts(
-    glm: Solution, clusters: Clusters, found: Parameters, loglik: float
+    model: Model, X: Array, random: RandomPart, glm: Solution, found: Parameters, loglik: float
 ) -> Iterator[Parameters]:
     """It can peak both at a zero SD and away from it, and at a correlation of either sign."""
     assert isinstance(glm.family, Discrete)
-    without_effects = sum(
-        glm.family.log_density(b.y, b.trials, b.eta(glm.beta)).sum() for b in clusters.blocks
-    )
-    if loglik < without_effects + NO_GAIN:
+    eta, ones = X @ glm.beta + model.rows.offset, np.ones(len(random.factors))
+    if loglik < glm.family.log_density(model.y, model.trials, eta).sum() + NO_GAIN:
         is_zero = np.abs(found.Lambda).max() <= 0.05
-        yield from_glm(glm, clusters, 1.0 if is_zero else 0.01)
-    for Lambda in mirrored(clusters, found.Lambda):
-        yield replace(from_glm(glm, clusters, max(abs(Lambda[0, 0]), 0.3)), Lambda=Lambda)
+        yield from_glm(X, random, glm, ones * (1.0 if is_zero else 0.01))
+    for Lambda in mirrored(random, found.Lambda):
+        sds = np.array([max(abs(Lambda[f.block][0, 0]), 0.3) for f in random.factors])
+        yield replace(from_glm(X, random, glm, sds), Lambda=Lambda)
 
 
-def mirrored(clusters: Clusters, Lambda: Array) -> Iterator[Array]:
-    """Lambda with its correlations reversed, if it has any and the clusters are few."""
-    if clusters.m <= FEW_CLUSTERS and clusters.free.sum() > clusters.q:
-        yield 2 * np.diag(np.diag(Lambda)) - Lambda
+def mirrored(random: RandomPart, Lambda: Array) -> Iterator[Array]:
+    """Lambda with the correlations of one factor reversed, for each factor with few clusters."""
+    for factor in random.factors:
+        if factor.m <= FEW_CLUSTERS and random.free[factor.block].sum() > factor.q:
+            own, changed = Lambda[factor.block], Lambda.copy()
+            changed[factor.block] = 2 * np.diag(np.diag(own)) - own
+            yield changed

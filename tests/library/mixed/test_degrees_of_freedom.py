@@ -102,7 +102,7 @@ def test_against_dense_matrices(small, family):
     df = 2 / (np.diag(J @ cov @ J.T) / v**2 + (shortfall / (v + shortfall)) ** 2)
     assert_allclose(fit.df, df[:2], rtol=5e-3)
     rows = fit._model.rows
-    assert_allclose(fit._uncertainty.of_predictions(rows.X, *rows.Z, rows.codes)[2], df[2:], 5e-3)
+    assert_allclose(fit._uncertainty.of_predictions(rows)[2], df[2:], 5e-3)
     if family == "gaussian":
         predicted = fit.predict(kind="conditional")
         reach = stats.t.ppf(0.975, df[2:]) * np.sqrt(v[2:])

@@ -13,6 +13,7 @@ from depdata.families import build_model
 from depdata.mixed.clusters import Clusters
 from depdata.mixed.parameters import Layout
 from depdata.mixed.quadrature import QuadratureLikelihood
+from depdata.mixed.random_part import RandomPart
 from tools.validate import dense, sweep
 
 
@@ -25,9 +26,10 @@ from tools.validate import dense, sweep
 def test_gradient_is_exact_for_any_number_of_nodes(small, response, family, link, effects, nodes):
     data = small.sample(frac=0.8, random_state=1)
     model = build_model(f"{response} ~ x + ({effects})", data, family, link)
-    clusters = Clusters.of(model, model.cluster)
-    f = QuadratureLikelihood(model.family, clusters, Layout(2, clusters.free), nodes)
-    size = 2 + clusters.free.sum() + (family == "negbin")
+    random = RandomPart.of(model)
+    clusters = Clusters.of(model, random.factors[0], nodes)
+    f = QuadratureLikelihood(model.family, clusters, Layout(2, random.free), nodes)
+    size = 2 + random.free.sum() + (family == "negbin")
     x, direction = np.random.default_rng(1).normal(size=(2, size))
     change = (f(x + 1e-4 * direction).value - f(x - 1e-4 * direction).value) / 2e-4
     assert f(x).gradient @ direction == approx(change, rel=1e-4, abs=1e-3)

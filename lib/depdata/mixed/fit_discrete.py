@@ -1,0 +1,125 @@
+"""Fit a mixed model for counts or binary data: choose how to integrate, climb, and report."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import ConvergenceError
+from ..families import Discrete, Model
+from ..glm import Block, make_blocks, orthonormal_basis, solve_glm
+from ..glm.scoring import ROUGH
+from . import search, starting
+from .clusters import Clusters
+from .estimates import HIGHER_PEAK, Estimates, in_user_units, snapped_to_zero
+from .laplace import LaplaceLikelihood
+from .laplace_error import CorrectedLikelihood
+from .nested import NestedLikelihood, parents
+from .nodes import LADDERS, Integrated, NotOverdispersed, climb, node_ladder
+from .parameters import Layout
+from .quadrature import QuadratureLikelihood
+from .random_part import RandomPart
+from .sparsity import Sparsity
+from .uncertainty import DiscreteUncertainty
+
+# In standard errors: Laplace's error is corrected past the first, and refused past the second.
+TOLERABLE, CORRECTABLE = 0.5, np.inf
+
+
+def fit_discrete(model: Model, random: RandomPart, nodes: int | None, max_iter: int) -> Estimates:
+    family, X = model.family, model.rows.X @ orthonormal_basis(model.fixed)
+    assert isinstance(family, Discrete)
+    layout = Layout(X.shape[1], random.free)
+    laplace = LaplaceLikelihood(model, family, X, Sparsity(random), layout)
+    first, ladder, blocks = _method(laplace, nodes)
+    glm = solve_glm(model, blocks, 5 * ROUGH)
+    climb_from = partial(climb, model, random, first, ladder, max_iter)
+
+    start = starting.from_glm(X, random, glm, starting.discrete_sds(model, X, random, glm))
+    try:
+        likelihood, best = climb_from(layout.pack(start))
+        found = layout.unpack(best.point.x)
+        for start in starting.other_starts(model, X, random, glm, found, best.point.value):
+            with suppress(ConvergenceError, NotOverdispersed):
+                its_likelihood, other = climb_from(layout.pack(start))
+                if other.point.value > best.point.value + HIGHER_PEAK:
+                    likelihood, best = its_likelihood, other
+        if first is laplace and nodes is None:
+            likelihood, best = _checked(laplace, best, max_iter)
+    except NotOverdispersed:
+        simpler = fit_discrete(replace(model, family=family.limit()), random, nodes, max_iter)
+        return replace(simpler, family=family.with_log_shape(np.array([np.inf])))
+    x, singular = snapped_to_zero(likelihood, layout, best)
+
+    at, errors = layout.unpack(x), layout.unpack(search.spread(best.information))
+    method = (
+        f"{likelihood.nodes} quadrature nodes" if likelihood.nodes > 1 else "Laplace approximation"
+    )
+    if isinstance(likelihood, CorrectedLikelihood):
+        method = f"Laplace approximation, corrected with {method}"
+    return Estimates(
+        in_user_units(model, random, at),
+        in_user_units(model, random, errors),
+        best.point.value,
+        family.with_log_shape(at.log_shape),
+        singular,
+        partial(DiscreteUncertainty.at, laplace, at),
+        method,
+        nodes=likelihood.nodes,
+    )
+
+
+def _method(
+    laplace: LaplaceLikelihood, nodes: int | None
+) -> tuple[Integrated, list[int], list[Block]]:
+    """Quadrature for one factor or two nested ones, and otherwise Laplace's approximation."""
+    inner, *others = laplace.sparsity.random.factors
+    parent = parents(inner, others[0]) if len(others) == 1 and nodes != 1 else None
+    if others and parent is None:
+        if nodes not in (None, 1):
+            raise ValueError(
+                f"nodes={nodes} needs one grouping factor, or two that are nested with only an "
+                "intercept for the outer one. Leave nodes out, or use bayes_glmm."
+            )
+        return laplace, [1], make_blocks(laplace.model, inner.grouping)
+    ladder = node_ladder(inner, nodes)
+    clusters = Clusters.of(laplace.model, inner, ladder[-3:][0])
+    single = QuadratureLikelihood(laplace.family, clusters, laplace.layout, ladder[0])
+    likelihood = single if parent is None else NestedLikelihood.of(single, others[0], parent)
+    return likelihood, ladder, clusters.blocks
+
+
+def _checked(
+    laplace: LaplaceLikelihood, best: search.Maximum, max_iter: int
+) -> tuple[Integrated, search.Maximum]:
+    """Laplace's fit if quadrature would hardly move it, and otherwise the corrected one."""
+    model, random = laplace.model, laplace.sparsity.random
+    widest = max(random.factors, key=lambda factor: factor.q)
+    ladder = LADDERS[widest.q][:4]
+    by_factor = [
+        QuadratureLikelihood(
+            laplace.family, Clusters.of(model, factor, ladder[-1]), laplace.layout, 1
+        )
+        for factor in random.factors
+    ]
+    corrected = CorrectedLikelihood(laplace, by_factor, laplace.layout, ladder[0])
+    here, cov = best.point, search.covariance(best.information)
+    step = cov @ (corrected.corrected(here).gradient - here.gradient)
+    moves = in_user_units(
+        model,
+        random,
+        laplace.layout.unpack(np.column_stack([step, search.spread(best.information)])),
+    )
+    error = max(
+        _largest(moves.beta), _largest(np.column_stack([step, search.spread(best.information)]))
+    )
+    if error <= TOLERABLE:
+        return laplace, best
+    print("error", error)
+    return climb(model, random, corrected, list(ladder), max_iter, here.x)
+
+
+def _largest(moves: Array) -> float:
+    return float((np.abs(moves[:, 0]) / np.linalg.norm(moves[:, 1:], axis=1)).max())

@@ -1,0 +1,56 @@
+"""Laplace's approximation, with its error on each factor's own clusters put right by quadrature.
+
+With the other factors' effects held at their modes, one factor's clusters are independent, so
+their integrals can be done both ways. The differences are added to the log-likelihood.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+from .laplace import LaplaceLikelihood, Mode
+from .parameters import Layout, Parameters, Point
+from .quadrature import QuadratureLikelihood
+
+
+@dataclass(frozen=True)
+class CorrectedLikelihood:
+    laplace: LaplaceLikelihood
+    by_factor: list[QuadratureLikelihood]
+    layout: Layout
+    nodes: int
+
+    def __call__(self, x: Array, near: Point | None = None) -> Point:
+        return self.corrected(self.laplace(x, near))
+
+    def corrected(self, point: Point) -> Point:
+        if not np.isfinite(point.value):
+            return point
+        mode: Mode = point.state
+        at, random = self.layout.unpack(point.x), self.laplace.sparsity.random
+        value, gradient = point.value, point.gradient.copy()
+        u = random.times(mode.Lambda, mode.v)
+        for own in self.by_factor:
+            clusters, f = own.clusters, random.factors.index(own.clusters.factor)
+            is_other = np.ones(len(u))
+            random.split(is_other)[f][:] = 0
+            shift = random.Z @ (u * is_other)
+            modes = [random.split(mode.v)[f][:, block.clusters] for block in clusters.blocks]
+            fine, rough = (
+                replace(own, nodes=k).integrals(at, modes, shift) for k in (self.nodes, 1)
+            )
+            if not (fine and rough):
+                return Point.impossible(point.x)
+            value += (fine.log_integral - rough.log_integral).sum()
+            gradient += (fine.scores - rough.scores).sum(axis=1)
+
+            # The other effects, which were held, follow the parameters too.
+            to_eta = np.zeros(len(shift))
+            for block, a, b in zip(clusters.blocks, fine.to_eta, rough.to_eta, strict=True):
+                to_eta[block.rows[block.present]] = (a - b)[block.present]
+            to_u = (random.Z.T @ to_eta) * is_other
+            found = self.laplace.chained(mode, 0 * to_eta, random.times(mode.Lambda.T, to_u))
+            to_Lambda = found.Lambda + random.outer(to_u, mode.v)
+            gradient += self.layout.pack(Parameters(found.beta, to_Lambda, found.log_shape))
+        return replace(point, value=value, gradient=gradient)
