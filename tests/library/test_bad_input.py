@@ -198,7 +198,8 @@ def test_requests_past_a_limit(small):
     ("formula", "family", "message"),
     [
         ("y ~ x", "gaussian", "no random term"),
-        ("y ~ x + (1 | id) + (1 | visit)", "gaussian", "one grouping factor.*bayes_glmm"),
+        ("y ~ x + (1 | id) + (1 | arm:id)", "gaussian", "make the same clusters"),
+        ("y ~ x + (1 | id) + (1 | row)", "gaussian", "cannot be told from the residual"),
         ("y ~ x + (arm + x | id)", "gaussian", "limit for glmm is 3"),
         ("y ~ x + (1 | id) + (x | id)", "gaussian", "appears twice"),
         ("y ~ x + (I(id % 2) | id)", "gaussian", "needs a predictor that varies within 'id'"),

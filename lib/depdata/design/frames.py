@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import narwhals.stable.v1 as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from pandas.api import types
@@ -36,7 +36,9 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 def _converted(column: Any) -> Any:
     is_arrow = column.implementation.is_pyarrow()
-    if column.dtype == nw.Enum or (column.dtype == nw.Categorical and is_arrow):
+    if column.dtype == nw.Enum:
+        return pd.Categorical(column.to_list(), list(column.dtype.categories))
+    if column.dtype == nw.Categorical and is_arrow:
         return pd.Categorical(
             column.to_list(), column.cat.get_categories().unique(maintain_order=True)
         )

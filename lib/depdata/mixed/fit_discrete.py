@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import ConvergenceError
 from ..families import Discrete, Model
 from ..glm import Block, make_blocks, orthonormal_basis, solve_glm
@@ -24,8 +23,11 @@ from .random_part import RandomPart
 from .sparsity import Sparsity
 from .uncertainty import DiscreteUncertainty
 
-# In standard errors: Laplace's error is corrected past the first, and refused past the second.
-TOLERABLE, CORRECTABLE = 0.5, np.inf
+TOLERABLE = 0.5  # Laplace's error in standard errors, over all combinations of the parameters
+# The correction is of first order. In nested models, where the truth is known, what it left was
+# below its size in standard errors times its relative change in Lambda. This bounds that product.
+CORRECTABLE = 1.0
+CORRECTING_RUNGS = 4  # more nodes would be finer than the correction itself
 
 
 def fit_discrete(model: Model, random: RandomPart, nodes: int | None, max_iter: int) -> Estimates:
@@ -96,30 +98,20 @@ def _checked(
 ) -> tuple[Integrated, search.Maximum]:
     """Laplace's fit if quadrature would hardly move it, and otherwise the corrected one."""
     model, random = laplace.model, laplace.sparsity.random
-    widest = max(random.factors, key=lambda factor: factor.q)
-    ladder = LADDERS[widest.q][:4]
-    by_factor = [
-        QuadratureLikelihood(
-            laplace.family, Clusters.of(model, factor, ladder[-1]), laplace.layout, 1
-        )
-        for factor in random.factors
-    ]
-    corrected = CorrectedLikelihood(laplace, by_factor, laplace.layout, ladder[0])
-    here, cov = best.point, search.covariance(best.information)
-    step = cov @ (corrected.corrected(here).gradient - here.gradient)
-    moves = in_user_units(
-        model,
-        random,
-        laplace.layout.unpack(np.column_stack([step, search.spread(best.information)])),
-    )
-    error = max(
-        _largest(moves.beta), _largest(np.column_stack([step, search.spread(best.information)]))
-    )
-    if error <= TOLERABLE:
+    ladder = list(LADDERS[max(factor.q for factor in random.factors)][:CORRECTING_RUNGS])
+    corrected = replace(CorrectedLikelihood.of(laplace, ladder[-1]), nodes=ladder[0])
+    pull = corrected.corrected(best.point).gradient - best.point.gradient
+    if pull @ search.covariance(best.information) @ pull <= TOLERABLE**2:
         return laplace, best
-    print("error", error)
-    return climb(model, random, corrected, list(ladder), max_iter, here.x)
 
-
-def _largest(moves: Array) -> float:
-    return float((np.abs(moves[:, 0]) / np.linalg.norm(moves[:, 1:], axis=1)).max())
+    likelihood, better = climb(model, random, corrected, ladder, max_iter, best.point.x)
+    change = better.point.x - best.point.x
+    size = np.sqrt(abs(change @ better.information @ change))
+    before, after = (np.abs(laplace.layout.unpack(fit.point.x).Lambda) for fit in (best, better))
+    if size * np.linalg.norm(after - before) > CORRECTABLE * np.linalg.norm(after):
+        raise ConvergenceError(
+            f"This model allows only Laplace's approximation, which is about {size:.0f} standard "
+            f"errors out here, because each {random.factors[0].grouping.name!r} has so little "
+            "data. Use bayes_glmm, or pass nodes=1 for lme4's answer."
+        )
+    return likelihood, better

@@ -30,7 +30,7 @@ def fit_gaussian(model: Model, random: RandomPart, reml: bool, max_iter: int) ->
     linear = LinearModel.of(Sparsity(random), M)
     sds = starting.gaussian_sds(random, M[:, -1])
     likelihood = GaussianLikelihood(linear, Layout(0, random.free), reml, np.ones((len(sds), 1)))
-    if random.bounds[-1] <= FEW_EFFECTS:
+    if is_small := random.bounds[-1] <= FEW_EFFECTS:
         sds = starting.scanned_sds(likelihood, sds)
     likelihood = replace(likelihood, units=np.maximum(sds, 1)[:, None])
 
@@ -42,8 +42,10 @@ def fit_gaussian(model: Model, random: RandomPart, reml: bool, max_iter: int) ->
             best = other if other.point.value > best.point.value + HIGHER_PEAK else best
     x, singular = snapped_to_zero(likelihood, likelihood.layout, best)
 
-    Lambda = likelihood.Lambda(x)
-    fit = linear.solve(Lambda)
+    if not (is_small or singular):  # The search's last, tiny step is not worth a factorization.
+        x = likelihood.x(best.point.state.Lambda)
+    best = replace(best, point=likelihood(x) if is_small or singular else replace(best.point, x=x))
+    Lambda, fit = likelihood.Lambda(x), best.point.state
     variance = likelihood.variance(fit)
     sigma = float(np.sqrt(variance))
     errors = Parameters(
@@ -56,7 +58,7 @@ def fit_gaussian(model: Model, random: RandomPart, reml: bool, max_iter: int) ->
         likelihood.value(fit) - reml * np.log(np.diag(model.fixed.R)).sum(),
         model.family,
         singular,
-        partial(GaussianUncertainty, model, fit, fit.v, variance, likelihood, x, best.information),
+        partial(GaussianUncertainty, model, fit, fit.v, variance, likelihood, best),
         "REML" if reml else "maximum likelihood",
         sigma=sigma,
     )

@@ -1,6 +1,7 @@
 """The exact likelihood of a Gaussian mixed model, with beta and sigma profiled out."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -43,19 +44,18 @@ class GaussianLikelihood:
         fit = self.linear.solve(self.Lambda(x))
         if not (fit.squares > 0 and np.isfinite(fit.H.log_det)):
             return Point.impossible(x)
-        of_squares = fit.squares_slope() / self.variance(fit)
-        slope = -(fit.log_det_slope(self.reml) + of_squares) / 2
-        steps = self.units * self.layout.unit_steps()
+        slope = -(fit.log_det_slope(self.reml) + fit.squares_slope() / self.variance(fit)) / 2
+        gradient = (2 * self.units * slope @ fit.Lambda)[self.layout.free]
+        return Point(x, self.value(fit), gradient, fit, partial(self._information, fit, slope))
+
+    def _information(self, fit: LinearFit, slope: Array) -> Array:
+        """The average information, less what sigma takes and what Sigma's bend in Lambda does."""
+        steps, variance = self.units * self.layout.unit_steps(), self.variance(fit)
         changes = changes_in_Sigma(fit.Lambda, steps)
-
-        def information() -> Array:
-            # Sigma is not linear in Lambda, and sigma takes up some of the information.
-            bend = 2 * np.tensordot(slope @ steps, steps, ((1, 2), (1, 2)))
-            with_sigma = np.tensordot(changes, of_squares) / np.sqrt(2 * self.residual_df)
-            average = fit.average_information(changes) / self.variance(fit)
-            return average - np.outer(with_sigma, with_sigma) - bend
-
-        return Point(x, self.value(fit), np.tensordot(changes, slope), fit, information)
+        with_sigma = (changes * fit.squares_slope()).sum(axis=(1, 2)) / variance
+        of_sigma = np.outer(with_sigma, with_sigma) / (2 * self.residual_df)
+        bend = 2 * np.einsum("kab,lab->kl", slope @ steps, steps)  # tr(step' slope step)
+        return fit.average_information(changes) / variance - of_sigma - bend
 
 
 def changes_in_Sigma(Lambda: Array, steps: Array) -> Array:

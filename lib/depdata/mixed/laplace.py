@@ -46,7 +46,7 @@ class LaplaceLikelihood:
     nodes: int = 1
 
     def __call__(self, x: Array, near: Point | None = None) -> Point:
-        mode = self.mode(self.layout.unpack(x), near and near.state)
+        mode = self.mode(self.layout.unpack(x), near.state if near else None)
         if mode is None:
             return Point.impossible(x)
         y, random, family = self.model.y, self.sparsity.random, mode.family
@@ -98,7 +98,7 @@ class LaplaceLikelihood:
                     break
                 if slope @ step < 10 * AT_PEAK:
                     return Mode(family, Lambda, v, H, eta, score, weight, weight_slope)
-            distance, move = slope @ step, random.Z @ random.times(Lambda, step)
+            distance, move = float(slope @ step), random.Z @ random.times(Lambda, step)
             share = 1.0 if distance < NEAR_PEAK else self._safe_share(family, eta, move, v, step)
             v, eta = v + share * step, eta + share * move
         return self.mode(at) if near else None

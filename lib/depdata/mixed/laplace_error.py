@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array
+from .clusters import Clusters
 from .laplace import LaplaceLikelihood, Mode
 from .parameters import Layout, Parameters, Point
 from .quadrature import QuadratureLikelihood
@@ -20,6 +21,12 @@ class CorrectedLikelihood:
     by_factor: list[QuadratureLikelihood]
     layout: Layout
     nodes: int
+
+    @classmethod
+    def of(cls, laplace: LaplaceLikelihood, nodes: int) -> "CorrectedLikelihood":
+        stacked = [Clusters.of(laplace.model, f, nodes) for f in laplace.sparsity.random.factors]
+        by_factor = [QuadratureLikelihood(laplace.family, c, laplace.layout, 1) for c in stacked]
+        return cls(laplace, by_factor, laplace.layout, nodes)
 
     def __call__(self, x: Array, near: Point | None = None) -> Point:
         return self.corrected(self.laplace(x, near))

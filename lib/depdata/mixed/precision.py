@@ -8,6 +8,7 @@ cluster. Eliminating those leaves E - B' D^(-1) B, whose inverse C is the corner
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -48,7 +49,7 @@ class Precision:
     @classmethod
     def of(cls, sparsity: Sparsity, ZWZ: Linked, Lambda: Array) -> "Precision":
         own = [Lambda[factor.block] for factor in sparsity.random.factors]
-        H = {(f, g): np.tensordot(own[f].T, own[g].T @ ZWZ[f, g], 1) for f, g in ZWZ}
+        H = {(f, g): _sandwiched(own[f], ZWZ[f, g], own[g]) for f, g in ZWZ}
         S = inverse_root(H[0, 0])
         log_det = -2 * log_determinant(S).sum()
         if len(own) == 1:
@@ -64,7 +65,7 @@ class Precision:
         for piece in sparsity.pieces:
             part = piece.matrix(SB, len(blocks[piece.block]))
             gram = part.T @ part
-            blocks[piece.block] -= gram.toarray() if isinstance(gram, sparse.sparray) else gram
+            blocks[piece.block] -= gram if isinstance(gram, np.ndarray) else gram.toarray()
         log_det += sum(map(_invert_plus_identity, blocks))
         return cls(sparsity, S, times(S_of_entry, SB), flat, log_det)
 
@@ -73,11 +74,12 @@ class Precision:
         return self.sparsity.blocks(self.C)
 
     @cached_property
-    def _K_matrix(self) -> sparse.coo_array:
+    def _K_and_transpose(self) -> tuple[Any, Any]:
         (q, _, m), sparsity = self.S.shape, self.sparsity
         rows = sparsity.clusters + m * np.arange(q)[:, None]
         where = (rows.ravel(), np.tile(sparsity.effects, q))
-        return sparse.coo_array((self.K.ravel(), where), (q * m, len(sparsity.place)))
+        K = sparse.coo_array((self.K.ravel(), where), (q * m, len(sparsity.place)))
+        return K, K.T
 
     def solve(self, g: Array) -> Array:
         """H^(-1) g, for a vector of effects or several in columns."""
@@ -86,10 +88,11 @@ class Precision:
         v = np.einsum("abi,bic->aic", self._D_inverse, first.reshape(q, m, -1)).reshape(first.shape)
         if not self.sparsity.members:
             return v.reshape(g.shape)
-        rest = columns[q * m :] - self._K_matrix.T @ first
+        K, K_transpose = self._K_and_transpose
+        rest = columns[q * m :] - K_transpose @ first
         for members, C in zip(self.sparsity.members, self._blocks, strict=True):
             rest[members] = C @ rest[members]
-        return np.concatenate([v - self._K_matrix @ rest, rest]).reshape(g.shape)
+        return np.concatenate([v - K @ rest, rest]).reshape(g.shape)
 
     @cached_property
     def _D_inverse(self) -> Array:
@@ -134,6 +137,13 @@ class Precision:
         """The sum over each factor's clusters of I less their covariance, shaped like Lambda."""
         parts = [np.eye(len(own))[:, :, None] - own for own in self.covariances]
         return self.sparsity.random.joined([part.sum(axis=2) for part in parts])
+
+
+def _sandwiched(left: Array, A: Array, right: Array) -> Array:
+    """left' A right, for each link."""
+    if A.shape[:2] == (1, 1):
+        return left * right * A
+    return np.dot(left.T, (right.T @ A).reshape(len(A), -1)).reshape(A.shape)
 
 
 def _invert_plus_identity(A: Array) -> float:

@@ -51,7 +51,7 @@ class QuadratureLikelihood:
 
     def __call__(self, x: Array, near: Point | None = None) -> Point:
         at = self.layout.unpack(x)
-        if not (found := self.integrals(at, near and near.state)):
+        if not (found := self.integrals(at, near.state if near else None)):
             return Point.impossible(x)
         value, U = self.constant(at) + found.log_integral.sum(), found.scores
         return Point(x, float(value), U.sum(axis=1), found.modes, spread_of_scores(U))

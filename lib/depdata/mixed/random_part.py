@@ -23,11 +23,11 @@ class Factor:
     Z: Array  # (q, n), in orthonormal coordinates
     columns: Array  # its rows and columns of Lambda
 
-    @property
+    @cached_property
     def q(self) -> int:
         return len(self.Z)
 
-    @property
+    @cached_property
     def m(self) -> int:
         return len(self.grouping.levels)
 

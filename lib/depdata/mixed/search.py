@@ -32,16 +32,20 @@ def score(f: Likelihood, here: Point, max_iter: int) -> Maximum:
 
     With plenty of data this ends in a few steps. If it does not, `maximize` takes over.
     """
-    for steps in range(min(SCORING_STEPS, max_iter)):
-        assert here.rough_information
+    information, n_steps = np.eye(len(here.x)), min(SCORING_STEPS, max_iter)
+    for _ in range(n_steps):
+        if here.rough_information is None:
+            break
         information = here.rough_information()
         step = covariance(information) @ here.gradient
-        if here.gradient @ step < SETTLED and np.linalg.eigvalsh(information)[0] > FLAT:
-            return Maximum(_last_step(here, step), information)
+        if here.gradient @ step < SETTLED:
+            if np.linalg.eigvalsh(information)[0] > FLAT:
+                return Maximum(_last_step(here, step), information)
+            break
         if not (higher := _line_search(f, here, step)):
             break
         here = higher
-    return maximize(f, here, information, max_iter - steps - 1)
+    return maximize(f, here, information, max_iter - n_steps)
 
 
 def maximize(
@@ -68,7 +72,7 @@ def maximize(
         elif is_exact:
             break
         else:
-            information, is_exact, age = true_information(f, here, information), True, 0
+            information, is_exact, age = probed(f, here, information)[0], True, 0
     raise ConvergenceError(
         "The likelihood's maximum was not reached, so the fit did not converge. Simplify the "
         "random effects, raise max_iter, or use bayes_glmm, whose priors steady weak data."
@@ -92,14 +96,16 @@ def covariance(information: Array) -> Array:
     return (vectors / values) @ vectors.T
 
 
-def true_information(f: Likelihood, here: Point, rough: Array) -> Array:
+def probed(f: Likelihood, here: Point, rough: Array) -> tuple[Array, list[Point]]:
+    """The true information, from the gradient at some points close by, and those points."""
     values, vectors = _eigen(rough)
     longest = 1e-4 * (1 + np.abs(here.x).max())  # where the likelihood is nearly flat
     lengths = np.minimum(PROBE / np.sqrt(values), longest)
-    gradients = np.array([f(here.x + step, here).gradient for step in (vectors * lengths).T])
+    points = [f(here.x + step, here) for step in (vectors * lengths).T]
     # Of the two estimates of each cross term, favour the one taken over the longer step.
-    weighted = (here.gradient - gradients) @ vectors * lengths[:, None]
-    return vectors @ ((weighted + weighted.T) / np.add.outer(lengths**2, lengths**2)) @ vectors.T
+    weighted = [here.gradient - point.gradient for point in points] @ vectors * lengths[:, None]
+    rotated = (weighted + weighted.T) / np.add.outer(lengths**2, lengths**2)
+    return vectors @ rotated @ vectors.T, points
 
 
 def _shortened(step: Array, longest: float) -> Array:

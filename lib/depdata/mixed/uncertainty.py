@@ -23,13 +23,26 @@ from .linear import LinearFit, LinearModel
 from .parameters import Layout, Parameters
 from .sparsity import find_links
 
-NUDGE = 1e-5  # the share of a standard deviation over which a change is measured
 # A variance of zero is as uncertain as a small one, but cannot be nudged both ways. So it is
 # raised by this share of what the best-informed cluster could detect.
 LIFT = 1e-2
 BEND = 1e-4  # the relative step in Lambda for a second derivative
 
-Nudged = list[tuple[LinearFit, float]]  # refits, each with the relative change in sigma^2
+
+@dataclass(frozen=True)
+class Errors:
+    """Independent errors of one standard deviation in the variance parameters."""
+
+    centre: LinearFit
+    nearby: list[LinearFit]
+    weights: Array  # (errors, nearby): each error's Lambda, as a sum of the steps to those fits
+    rises: Array  # each error's relative change in sigma^2
+
+    def changes(self, variance: Callable[[LinearFit], Array]) -> tuple[Array, Array]:
+        """A variance, and what each error adds to it."""
+        v = variance(self.centre)
+        through_Lambda = np.tensordot(self.weights, [variance(fit) - v for fit in self.nearby], 1)
+        return v, through_Lambda + np.multiply.outer(self.rises, v)
 
 
 @dataclass(frozen=True)
@@ -41,12 +54,11 @@ class Uncertainty(ABC):
 
     @property
     @abstractmethod
-    def _nudged(self) -> tuple[LinearFit, Nudged]:
-        """A fit, and refits with the variance parameters moved by independent errors."""
+    def _errors(self) -> Errors: ...
 
     def _pulls(self) -> Array:
         """See `satterthwaite`. lmerTest makes no allowance for bias."""
-        return np.zeros(len(self._nudged[1]))
+        return np.zeros(len(self._errors.rises))
 
     def effects(self) -> list[Array]:
         """For each term, the modes of its effects, (m, q)."""
@@ -91,10 +103,7 @@ class Uncertainty(ABC):
 
     def _changes(self, variance: Callable[[LinearFit], Array]) -> tuple[Array, Array, Array]:
         """The arguments of the functions in `satterthwaite`."""
-        centre, nudged = self._nudged
-        v = variance(centre)
-        changes = np.array([variance(fit) * (1 + rise) - v for fit, rise in nudged])
-        return v, changes / NUDGE, self._pulls()
+        return *self._errors.changes(variance), self._pulls()
 
     def _by_term(self, by_factor: list[Array]) -> list[Array]:
         pairs = zip(self.fit.random.factors, by_factor, strict=True)
@@ -108,17 +117,19 @@ class GaussianUncertainty(Uncertainty):
     """From the observed information, as in lmerTest, which leaves out flat directions."""
 
     likelihood: GaussianLikelihood
-    x: Array
-    rough_information: Array
+    best: search.Maximum
 
     @cached_property
-    def _nudged(self) -> tuple[LinearFit, Nudged]:
-        f, fit = self.likelihood, self.fit
-        errors = search.spread(search.true_information(f, f(self.x), self.rough_information))
+    def _errors(self) -> Errors:
+        here = self.best.point
+        information, points = search.probed(self.likelihood, here, self.best.information)
+        errors = search.spread(information)
         errors = errors[:, (errors**2).sum(axis=0) < 0.1 / search.FLAT]
-        refits = [f.linear.solve(fit.Lambda + NUDGE * f.Lambda(error)) for error in errors.T]
-        of_sigma = (fit, NUDGE * np.sqrt(2 / f.residual_df))  # with Lambda held
-        return fit, [*((refit, refit.squares / fit.squares - 1) for refit in refits), of_sigma]
+        weights = np.linalg.solve(np.transpose([point.x - here.x for point in points]), errors).T
+        rises = weights @ [point.state.squares / self.fit.squares - 1 for point in points]
+        # The last error is that of sigma^2, with Lambda held.
+        rises = np.append(rises, np.sqrt(2 / self.likelihood.residual_df))
+        return Errors(self.fit, [p.state for p in points], np.pad(weights, ((0, 1), (0, 0))), rises)
 
 
 @dataclass(frozen=True)
@@ -138,7 +149,7 @@ class DiscreteUncertainty(Uncertainty):
         return cls(laplace.model, linear.solve(mode.Lambda, mode.H), mode.v, 1.0, linear)
 
     @cached_property
-    def _nudged(self) -> tuple[LinearFit, Nudged]:
+    def _errors(self) -> Errors:
         linear, random = self.linear, self.fit.random
         most = [
             np.trace(linear.ZWZ[f, f]).max() * np.eye(x.q) for f, x in enumerate(random.factors)
@@ -149,7 +160,8 @@ class DiscreteUncertainty(Uncertainty):
         changes, slope = changes_in_Sigma(Lambda, steps), centre.log_det_slope(reml=True)
 
         # The expected information is minus half the second derivative of the log determinant.
-        bends = [linear.solve(Lambda + BEND * s).log_det_slope(reml=True) - slope for s in steps]
+        nearby = [linear.solve(Lambda + BEND * step) for step in steps]
+        bends = [fit.log_det_slope(reml=True) - slope for fit in nearby]
         information = -np.tensordot(bends, changes, ((1, 2), (1, 2))) / (2 * BEND)
         # A shape is counted as a residual variance, which is what it is when counts are large.
         n, p = self.model.rows.X.shape
@@ -160,16 +172,14 @@ class DiscreteUncertainty(Uncertainty):
         )
 
         scale = 1 / np.sqrt(np.abs(np.diag(information)) + np.finfo(float).tiny)
-        errors = NUDGE * scale * search.spread(information * np.outer(scale, scale)).T
-        refits = [linear.solve(Lambda + step) for step in np.tensordot(errors, steps, 1)]
-        nudged = list(zip(refits, -of_sigma * errors @ with_sigma, strict=True))
-        return centre, [*nudged, (centre, NUDGE * np.sqrt(of_sigma))]
+        errors = scale * search.spread(information * np.outer(scale, scale)).T
+        rises = np.append(-of_sigma * errors @ with_sigma, np.sqrt(of_sigma))
+        return Errors(centre, nearby, np.pad(errors / BEND, ((0, 1), (0, 0))), rises)
 
     def _pulls(self) -> Array:
         """The restricted likelihood has the extra term log |cov| / 2."""
-        centre, nudged = self._nudged
-        logs = np.linalg.slogdet([fit.cov * (1 + rise) for fit, rise in nudged])[1]
-        return (logs - np.linalg.slogdet(centre.cov)[1]) / (2 * NUDGE)
+        cov, changes = self._errors.changes(lambda fit: fit.cov)
+        return np.tensordot(changes, np.linalg.inv(cov)) / 2
 
 
 def _quadratic(rows: Array, cov: Array) -> Array:
