@@ -5,7 +5,7 @@ from .bayesian import BayesFit, Priors, bayes_glmm, fit_beta, fit_oneway_anova
 from .datasets import load
 from .errors import ConvergenceError
 from .marginal import GEEFit, gee, lorelogram
-from .mixed import GLMMFit, glmm
+from .mixed import GLMMFit, GLSFit, glmm, gls
 from .results import WaldTest
 from .shrinkage import SpikeSlabFit, empirical_bayes, fit_spike_slab, james_stein
 from .stan import Diagnostics, Draws, run_stan
@@ -19,6 +19,7 @@ __all__ = [
     "Draws",
     "GEEFit",
     "GLMMFit",
+    "GLSFit",
     "Priors",
     "SpikeSlabFit",
     "WaldTest",
@@ -29,6 +30,7 @@ __all__ = [
     "fit_spike_slab",
     "gee",
     "glmm",
+    "gls",
     "james_stein",
     "load",
     "lorelogram",

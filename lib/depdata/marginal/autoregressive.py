@@ -3,10 +3,9 @@
 import numpy as np
 
 from ..arrays import Array
-from ..glm import Alpha, Block, WorkingCorrelation
+from ..glm import Alpha, Block, WorkingCorrelation, times
 from .substitutes import HIGHEST_SUBSTITUTE, NEARLY_SINGULAR, bounded_correlation
 
-LONGEST_GRID = 20  # mean steps between visits; past it, alpha for one step is too close to 1
 ZERO = 1e-11  # the search stops this near to an end, and stays off 0, where it would divide by it
 SMALL_STEP = 0.02  # of the way to an end; after such a Newton step the error is its square
 LEAST_NEW_VARIANCE = 1e-14  # keeps two almost simultaneous visits from dividing by zero
@@ -23,15 +22,12 @@ class Autoregressive(WorkingCorrelation):
         real = np.concatenate([gap[gap > 0] for gap in gaps])
         self.has_pairs, self.typical_gap, self.lowest = len(real) > 0, 1.0, 0.0
         if self.has_pairs:
-            # Work in a typical gap, whatever the units of time. A negative alpha has a meaning
-            # only if every lag is a whole number, and shows itself only if some are odd.
-            steps = real / real.min()
-            on_grid = (steps == np.round(steps)).all() and steps.mean() < LONGEST_GRID
-            signed = on_grid and real.min() % 2 == 1
-            self.typical_gap, self.lowest = (real.min(), -1.0) if signed else (np.median(real), 0.0)
+            self.typical_gap, signed = times.typical_gap(real)
+            self.lowest = -1.0 if signed else 0.0
         self.weights = [block.root_weights**2 for block in blocks]
         # With equal spacing, one number stands for all of a block's gaps.
         self.gaps = [np.where(gap > 0, gap / self.typical_gap, 1.0) for gap in gaps]
+        self.gaps = [np.round(g) if self.lowest else g for g in self.gaps]
         self.gaps = [g[:, :1] if (g == g[:, :1]).all() else g for g in self.gaps]
 
     def estimate(self, residuals: list[Array], previous: Alpha | None) -> Alpha:

@@ -1,22 +1,17 @@
 """Generalized estimating equations: the public function. The equations are in `glm.scoring`."""
 
-import numpy as np
 import pandas as pd
 
-from ..arrays import Array
 from ..checks import check_choice, check_count
-from ..design import columns
 from ..families import Model, build_model
-from ..glm import BLOCK_ROWS, Independence, WorkingCorrelation, make_blocks
+from ..glm import BLOCK_ROWS, Independence, WorkingCorrelation, make_blocks, times
 from .autoregressive import Autoregressive
 from .estimating import ENOUGH_ITERATIONS, solve_gee
 from .exchangeable import Exchangeable
 from .fit import GEEFit
 from .unstructured import Unstructured
 
-CORRELATIONS = ("independence", "exchangeable", "ar1", "unstructured")
 BLOCK_NUMBERS = 2_000_000  # in a block's D, so that its working copies stay small when p is large
-TIME_DIGITS = 13  # so that 0.1 * 3 and 0.3 are one occasion
 
 
 def gee(
@@ -75,14 +70,9 @@ def gee(
     >>> print(f"{fit.coef['Days']:.2f} ({fit.se['Days']:.2f})")
     10.47 (1.55)
     """
-    check_choice("correlation", correlation, CORRELATIONS)
+    times.check_request(correlation, cluster, time)
     check_choice("se", se, ("corrected", "robust", "naive"))
     check_count("max_iter", max_iter)
-    if cluster is None:
-        raise ValueError("cluster= must name the column that says which rows belong together.")
-    uses_time = correlation in ("ar1", "unstructured")
-    if uses_time and time is None:
-        raise ValueError(f"correlation={correlation!r} needs time=, the column of visit times.")
     named = {"cluster": cluster, "time": time, "trials": trials, "weights": weights}
     model = build_model(formula, data, family, link, **named)
     if model.formula.random:
@@ -98,21 +88,9 @@ def _working_correlation(model: Model, correlation: str, time_name: str) -> Work
         return Independence(make_blocks(model, model.cluster, most=most))
     if correlation == "exchangeable":
         return Exchangeable(make_blocks(model, model.cluster, most=most))
-    column = pd.Series(model.time, name=time_name)
-    if column.dtype == float and column.any():
-        column = column.round(max(TIME_DIGITS - int(np.log10(column.abs().max())), 0))
-    occasions = columns.as_labels(column) if correlation == "unstructured" else None
-    time: Array = columns.as_numbers(column) if occasions is None else occasions.codes.astype(int)
-    blocks = make_blocks(model, model.cluster, time, most)
-    for block in blocks:
-        repeated = (np.diff(time[block.rows], axis=0) == 0) & block.present[1:]
-        if repeated.any():
-            row, grouping = block.rows[1:][repeated][0], model.cluster
-            raise ValueError(
-                f"Column {time_name!r} has the repeated time {column.iloc[row]} where "
-                f"{grouping.name} = {grouping.levels[grouping.codes[row]]}. Remove duplicate rows, "
-                "check that cluster ids are not reused, or use correlation='exchangeable'."
-            )
-    if occasions is None:
-        return Autoregressive(blocks, time)
+    if correlation == "ar1":
+        time = times.read_times(model, time_name)
+        return Autoregressive(make_blocks(model, model.cluster, time, most), time)
+    occasions = times.read_occasions(model, time_name)
+    blocks = make_blocks(model, model.cluster, occasions.codes.astype(int), most)
     return Unstructured(blocks, occasions, time_name)

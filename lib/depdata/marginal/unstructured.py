@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..glm import Alpha, Block, WorkingCorrelation
+from ..glm import Alpha, Block, WorkingCorrelation, times
 from .substitutes import NEARLY_SINGULAR
 
-MAX_OCCASIONS = 50
 MAX_PAIRS = 50_000_000
 
 # An unstructured R's smallest eigenvalue must be this many times occasions / clusters. A smaller
@@ -27,11 +26,11 @@ class Unstructured(WorkingCorrelation):
         super().__init__(blocks)
         self.occasions, size = occasions.categories, len(occasions.categories)
         pairs = sum(block.y.size * len(block.y) for block in blocks)
-        if size > MAX_OCCASIONS or pairs > MAX_PAIRS:
+        if pairs > MAX_PAIRS:
             raise ValueError(
-                f"Column {time_name!r} has {size} distinct occasions. The limit for an "
-                f"unstructured correlation is {MAX_OCCASIONS} occasions and {MAX_PAIRS:,} pairs "
-                "of rows. Group the times into visits, or use correlation='ar1' or 'exchangeable'."
+                f"Column {time_name!r} has {size} distinct occasions, and the limit for an "
+                f"unstructured correlation is {MAX_PAIRS:,} pairs of rows. Group the times into "
+                "fewer visits, or use correlation='ar1' or 'exchangeable'."
             )
         # Padding goes to an extra occasion, uncorrelated with the rest.
         self.visits = [np.where(b.present, occasions.codes[b.rows], size) for b in blocks]
@@ -91,11 +90,7 @@ class Unstructured(WorkingCorrelation):
         return np.einsum("jki,cki->cji", W, columns)
 
     def reported(self, alpha: Alpha) -> pd.Series:
-        j, k = np.triu_indices(len(self.occasions), 1)
-        pairs = [self.occasions[j], self.occasions[k]]
-        values = np.where(self.pairs > 0, alpha.value, np.nan)[j, k]
-        index = pd.MultiIndex.from_arrays(pairs, names=["first", "second"])
-        return pd.Series(values, index=index, name="alpha")
+        return times.by_pair(np.where(self.pairs > 0, alpha.value, np.nan), self.occasions)
 
 
 def _off_diagonal_ratio(top: Array, bottom: Array) -> Array:

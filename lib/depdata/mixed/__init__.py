@@ -2,5 +2,6 @@
 
 from .fit import GLMMFit
 from .glmm import glmm
+from .gls import GLSFit, gls
 
-__all__ = ["GLMMFit", "glmm"]
+__all__ = ["GLMMFit", "GLSFit", "glmm", "gls"]
