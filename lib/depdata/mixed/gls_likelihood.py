@@ -15,7 +15,7 @@ from . import satterthwaite, search
 from .gls_structures import Structure
 from .parameters import Point
 
-MAX_ITER = 200  # a likelihood that has a maximum takes a few dozen
+MAX_ITER = 200  # most fits take under ten, and those with correlations near one over a hundred
 EXACT = 1e-13  # residuals this small, beside the response, are rounding error
 UNDETERMINED = 1e-3  # less information is a standard error over 30, in a logarithm or the like
 NUDGE = 1e-5  # the share of a standard error over which a change in beta's covariance is measured

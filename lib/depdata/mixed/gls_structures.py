@@ -19,7 +19,8 @@ from ..results.mixed import sds_and_correlations
 Terms = tuple[Array, float, Callable[[Array], Array]]  # the three things above
 SINGULAR = 1e-12  # a smaller share of a variance is lost in rounding
 NEGLIGIBLE = 1e-4  # the search stops about this near to a correlation that it cannot reach
-EM_STEPS = 10  # bring an unstructured start near enough for its rough information to hold
+EM_SETTLED = 1e-3  # a relative change in R that is small enough for a start
+EM_STEPS = 1_000  # enough for R to become singular if that is where the likelihood leads
 
 
 class Structure(ABC):
@@ -217,13 +218,11 @@ class Unstructured(Structure):
         self.pairs = seen[first, :, None] & seen[first, None, :]  # in each pattern of visits
         self.C, self.pattern = _condensed(wide, pattern, self.counts)
 
-        R = np.diag(variances)
         try:
-            for _ in range(EM_STEPS):
-                R -= R @ self._terms(R, self.C[:, :, -1:])[2](np.ones((1, 1))) @ R / m
-            self.L0, self.free = np.linalg.cholesky(R), np.tri(T, dtype=bool)
+            self.L0 = self._first_estimate(np.diag(np.sqrt(variances)))
         except np.linalg.LinAlgError:
             raise self.failure() from None
+        self.free = np.tri(T, dtype=bool)
         self.free[0, 0] = False
         self.starts = np.zeros((1, self.free.sum()))
         self.information = (seen.sum(axis=0)[:, None] * (1 + np.eye(T)))[self.free]
@@ -246,6 +245,16 @@ class Unstructured(Structure):
             f"An unstructured covariance cannot be estimated, because {cause}. Drop or merge "
             "occasions, or use correlation='ar1' or 'exchangeable'."
         )
+
+    def _first_estimate(self, L: Array) -> Array:
+        """By the EM algorithm on the residuals, whose steps cost far less than the search's."""
+        for _ in range(EM_STEPS):
+            in_R = self._terms(L @ L.T, self.C[:, :, -1:])[2](np.ones((1, 1)))
+            change = -L.T @ in_R @ L / self.shape[0]
+            L = L @ np.linalg.cholesky(np.eye(len(L)) + change)
+            if np.abs(change).max() < EM_SETTLED:
+                break
+        return L
 
     def _A(self, theta: Array) -> Array:
         A = np.zeros(self.free.shape)
