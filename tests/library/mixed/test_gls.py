@@ -54,7 +54,7 @@ def test_against_r(case):
         assert_allclose(first["upper"] - first["estimate"], reach, rtol=1e-3)
         joint = fit.wald_test(list(fit.coef.index[-case["joint"]["size"] :]))
         assert joint.statistic / joint.df == approx(case["joint"]["f"], rel=1e-3)
-        # mmrm splits a joint test by the eigenvectors of its covariance, which move with the coding.
+        # mmrm splits a joint test in a way that changes with the coding.
         assert joint.df_denominator == approx(case["joint"]["df"], rel=0.05)
 
 
