@@ -9,7 +9,15 @@ from .mixed import GLMMFit, glmm
 from .results import WaldTest
 from .shrinkage import SpikeSlabFit, empirical_bayes, fit_spike_slab, james_stein
 from .stan import Diagnostics, Draws, run_stan
-from .teaching import COLORS, plot_band, plot_intervals, run_study, show_source, use_style
+from .teaching import (
+    COLORS,
+    plot_band,
+    plot_intervals,
+    plot_residuals,
+    run_study,
+    show_source,
+    use_style,
+)
 
 __all__ = [
     "COLORS",
@@ -34,6 +42,7 @@ __all__ = [
     "lorelogram",
     "plot_band",
     "plot_intervals",
+    "plot_residuals",
     "programs",
     "run_stan",
     "run_study",

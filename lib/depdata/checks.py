@@ -9,10 +9,10 @@ import numpy as np
 from .errors import listing
 
 
-def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+def check_choice(name: str, value: object, choices: Collection[str], remedy: str = "") -> None:
     """Refuse an option that is not one of `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {listing(choices, 12)}, not {value!r}.")
+        raise ValueError(f"{name} must be one of {listing(choices, 12)}, not {value!r}.{remedy}")
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:

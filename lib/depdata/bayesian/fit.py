@@ -10,7 +10,10 @@ from ..arrays import Array
 from ..checks import tail_area
 from ..design import Rows
 from ..families import Model
+from ..families.links import Link
 from ..results import MixedFit
+from ..results.fit import on_scale
+from ..results.means import Grid
 from ..stan import Draws
 from ..stan.summaries import mean_and_sd, median_and_mad, posterior_table, with_convergence
 
@@ -85,7 +88,7 @@ class BayesFit(MixedFit):
         index, effects = self._effects_index(), self.posterior.by_chain["effects"]
         return index.join(posterior_table(effects, level, index.index, mean_and_sd))
 
-    def marginal_coef(self, level: float = 0.95) -> pd.DataFrame:
+    def marginal_coef(self, level: float = 0.95, *, exponentiate: bool = False) -> pd.DataFrame:
         """Population-averaged coefficients, as in `GLMMFit.marginal_coef`: medians of draws."""
         rows, projection = self._model.rows, self._marginal_projection()
         distinct, of_row = _distinct(rows, "marginal")
@@ -94,9 +97,10 @@ class BayesFit(MixedFit):
             (eta - rows.offset[distinct[part]]) @ pooled[:, part].T
             for part, eta in self._eta_in_parts(rows, distinct, "marginal")
         )
-        return with_convergence(
+        table = with_convergence(
             self._by_chain(np.asarray(beta)), level, self.coef.index, median_and_mad
         )
+        return self._exponentiated(table, exponentiate)
 
     def predict_draws(self, newdata: pd.DataFrame | None = None, *, kind: str) -> Array:
         """The draws behind `predict`: a row for each draw and a column for each row of the data."""
@@ -116,6 +120,27 @@ class BayesFit(MixedFit):
         return with_convergence(
             self._by_chain(self._draws @ weights.to_numpy().T), level, weights.index, mean_and_sd
         )
+
+    def _of_means(
+        self,
+        grid: Grid,
+        weights: pd.DataFrame,
+        links: tuple[Link, Link],
+        level: float,
+        adjust: str | None = "none",
+    ) -> pd.DataFrame:
+        if adjust not in (None, "none"):
+            raise ValueError(f"adjust={adjust!r} does not apply to posterior intervals. Omit it.")
+        means = np.column_stack([self._average(*cell, grid.kind) for cell in grid.cells()])
+        draws = links[1].inverse(on_scale(links[0], means) @ weights.to_numpy().T)
+        return with_convergence(self._by_chain(draws), level, weights.index, median_and_mad)
+
+    def _average(self, rows: Rows, shares: Array, kind: str) -> Array:
+        """Draws of the rows' average mean."""
+        if self._family.is_linear and kind != "conditional":
+            return self._draws @ (shares @ rows.X) + shares @ rows.offset
+        parts = self._eta_in_parts(rows, np.arange(len(shares)), kind)
+        return np.asarray(sum(self._family.link.inverse(eta) @ shares[j] for j, eta in parts))
 
     def _eta_in_parts(self, rows: Rows, chosen: Array, kind: str) -> Iterator[tuple[slice, Array]]:
         """Draws of the chosen rows' linear predictors, a few rows at a time to bound the memory."""

@@ -85,6 +85,8 @@ def build_design(
     _check_distinct(effects)
     Zs, codes = [term.Z.values for term in effects], [term.grouping.codes for term in effects]
     ones = np.ones(n_rows)
+    used = [*predictors, *(v for term in model.random for v in term.group)]
+    sources = {name: find_column(data, name).array for v in used for name in v.columns.values()}
     return Design(
         formula=model,
         has_trials=trials is not None,
@@ -99,6 +101,8 @@ def build_design(
         effects=effects,
         groupings=list(groupings.values()),
         variables=variables,
+        values=values,
+        sources=pd.DataFrame({k: keep(v) for k, v in sources.items()}, range(n_rows), copy=False),
     )
 
 

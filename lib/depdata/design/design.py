@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve_triangular
 
 from ..arrays import Array
 from ..errors import listing
 from .collinearity import IndependentColumns
 from .expressions import Expression
-from .formula import ModelFormula, parse_terms, term_name
+from .formula import ModelFormula, Term, parse_terms, term_name
 from .frames import as_frame
 from .grouping import Grouping
 from .matrices import build_matrix
@@ -72,6 +73,8 @@ class Design:
     effects: list[Effects]
     groupings: list[Grouping]
     variables: dict[Expression, Variable]
+    values: dict[Expression, Values]  # of each variable, in the rows used
+    sources: pd.DataFrame  # a copy of the columns that predictions need, in the rows used
 
     @property
     def response(self) -> str:
@@ -82,6 +85,16 @@ class Design:
         """The grouping, for methods that take only one."""
         (only,) = self.groupings
         return only
+
+    @property
+    def shares(self) -> Array:
+        """Each row's part in an average over the data, counting trials and weights."""
+        return self.trials * self.weights / (self.trials @ self.weights)
+
+    def source_names(self, clusters: bool) -> list[str]:
+        """The columns that the predictors come from and, with `clusters`, the groupings."""
+        predictors = {name for v in self.variables for name in v.columns.values()}
+        return [name for name in self.sources.columns if clusters or name in predictors]
 
     def terms_of(self, grouping: Grouping) -> list[Effects]:
         return [term for term in self.effects if term.grouping is grouping]
@@ -107,18 +120,38 @@ class Design:
         offset = total_offset(self.formula, values, n_rows)
         return Rows(data.index, kept, X, offset, Z, [labels.codes[kept] for labels in groups])
 
-    def coefficients_of(self, text: str) -> list[str]:
-        """The coefficients that go by a name, or belong to terms typed as in the formula."""
-        names, terms = self.fixed.names, list(map(frozenset, self.fixed.terms))
+    def terms_named(self, text: str) -> list[Term]:
+        """The terms typed as in the formula, or none if the text names only a coefficient."""
+        names, terms = self.fixed.names, {frozenset(term): term for term in self.fixed.terms}
         asked = [term for term in self.formula.fixed if term_name(term) == text]
         if text in names and not asked:
-            return [text]
+            return []
         wanted = set(map(frozenset, asked or parse_terms(str(text), self.formula.columns)))
         if not wanted or not wanted <= set(terms):
             raise ValueError(
                 f"The model has no coefficient or term {text!r}. It has {listing(names, 20)}."
             )
-        return [name for name, term in zip(names, terms, strict=True) if term in wanted]
+        return [term for key, term in terms.items() if key in wanted]
+
+    def coefficients_of(self, text: str) -> list[str]:
+        """The coefficients that go by a name, or belong to terms typed as in the formula."""
+        wanted, pairs = self.terms_named(text), zip(self.fixed.names, self.fixed.terms, strict=True)
+        return [name for name, term in pairs if term in wanted] or [text]
+
+    def averaged_effect(self, term: Term) -> Array:
+        """Weights on the coefficients that give a term's own, once the interactions that contain
+        it are averaged over the rows' values of their other variables."""
+        recipe = [part for part in self.fixed.recipe if set(term) < set(part.term)]
+        own, others = (
+            build_matrix(recipe, self.variables, self.values, len(self.y), as_ones)
+            for as_ones in (set(self.variables) - set(term), term)
+        )
+        # What is left of an interaction's column is a sum of columns of lower order.
+        Q, R = np.linalg.qr(self.fixed.values)
+        lower = solve_triangular(R, Q.T @ own.values) * (self.shares @ others.values)
+        weights = np.eye(len(R))
+        weights[:, [self.fixed.names.index(name) for name in own.names]] = lower
+        return weights[[other == term for other in self.fixed.terms]]
 
 
 def total_offset(formula: ModelFormula, values: dict[Expression, Values], n_rows: int) -> Array:

@@ -1,6 +1,6 @@
 """Model matrices: which columns the terms need, by R's rules, and then their values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from math import prod
@@ -100,8 +100,12 @@ def build_matrix(
     variables: Mapping[Expression, Variable],
     values: Mapping[Expression, Values],
     n_rows: int,
+    as_ones: Collection[Expression] = (),
 ) -> Matrix:
-    """Multiply out the variables' values, which are those of complete rows."""
+    """Multiply out the variables' values, which are those of complete rows.
+
+    Variables in `as_ones` keep their columns, but are left out of the products.
+    """
     blocks, names, terms = [], [], []
     for part in recipe:
         block, labels = np.ones((1, n_rows)), [""]
@@ -111,6 +115,7 @@ def build_matrix(
             else:
                 coding, own_names = variables[v].coding(v in part.full)
                 own = coding.T[:, values[v].codes]
+            own = np.ones_like(own) if v in as_ones else own
             labels = [f"{before}:{name}" for name in own_names for before in labels]
             block = (own[:, None] * block).reshape(len(labels), n_rows)
         blocks.append(block)

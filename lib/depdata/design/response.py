@@ -23,6 +23,13 @@ def response_values(reading: Reading, is_binary: bool) -> tuple[Array, str | Non
             f"The response {column.name!r} is a factor, which needs family='binomial', no "
             "trials= and two levels."
         )
+    is_ordered = columns.is_categorical(column) and column.cat.ordered
+    if is_ordered and not (is_binary and column.nunique() <= 2):
+        raise ValueError(
+            f"The response {column.name!r} has ordered categories, and there is no ordinal family. "
+            "Split it at one level for family='binomial' or, to model scores, make it a column "
+            "of numbers."
+        )
     if not (is_binary and has_labels):
         success = "True" if columns.is_logical(column) else "1"
         return columns.as_numbers(column), success if is_binary else None

@@ -4,8 +4,10 @@ Throughout, `y` counts the successes in `n` trials for a binomial response, and 
 """
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
+from scipy import special
 
 from ..arrays import Array
 from ..design import Design
@@ -46,6 +48,10 @@ class Family(ABC):
     @abstractmethod
     def draw(self, rng: np.random.Generator, mu: Array, n: Array, dispersion: Array) -> Array:
         """Random responses; `dispersion` is the Gaussian SD or the negative binomial shape."""
+
+    @abstractmethod
+    def normal_scores(self, y: Array, n: Array, mu: Array, dispersion: Any, u: Array) -> Array:
+        """Quantile residuals. The uniform `u` places each within its jump of the distribution."""
 
     def quasi_likelihood(self, y: Array, n: Array, eta: Array) -> Array:
         return self.kernel(y, n, eta)[0]
@@ -92,6 +98,22 @@ class Discrete(Family):
                 f"The offset spans {span:.3g} on the {self.link.name} scale, and the limit is "
                 f"{WIDEST_OFFSET}. An exposure goes in as offset(log(exposure))."
             )
+
+    def distribution(self, n: Array, mu: Array, dispersion: Any) -> Any:
+        """SciPy's distribution of the response."""
+        raise NotImplementedError
+
+    def normal_scores(self, y: Array, n: Array, mu: Array, dispersion: Any, u: Array) -> Array:
+        if (y != np.round(y)).any():
+            raise ValueError(
+                "Quantile residuals need counts, not proportions. Fit the successes, with trials=."
+            )
+        law = self.distribution(n, mu, dispersion)
+        jump = law.pmf(y)
+        below, above = law.cdf(y - 1) + u * jump, law.sf(y) + (1 - u) * jump
+        # The smaller tail keeps its digits, so that an outlier's residual stays finite.
+        smaller = np.maximum(np.minimum(below, above), np.finfo(float).tiny)
+        return np.copysign(special.ndtri(smaller), below - above)
 
     def log_density(self, y: Array, n: Array, eta: Array) -> Array:
         return self.kernel(y, n, eta)[0] + self.constant(y, n)

@@ -1,5 +1,7 @@
 """Successes in trials, or a yes or no, under the logit and probit links."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -48,6 +50,11 @@ class Binomial(Discrete):
         y, n = y[mixed], n[mixed]
         constant[mixed] = -np.log1p(n) - special.betaln(y + 1, n - y + 1)
         return constant
+
+    def distribution(self, n: Array, mu: Array, dispersion: Any) -> Any:
+        from scipy.stats import binom
+
+        return binom(n, mu)
 
     def draw(self, rng: np.random.Generator, mu: Array, n: Array, dispersion: Array) -> Array:
         return rng.binomial(n.astype(int), mu)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,6 +61,11 @@ class Poisson(Counts):
     def derivatives(self, y: Array, n: Array, eta: Array) -> tuple[Array, Array, Array]:
         mu = self.link.inverse(eta)
         return y - mu, mu, mu
+
+    def distribution(self, n: Array, mu: Array, dispersion: Any) -> Any:
+        from scipy.stats import poisson
+
+        return poisson(mu)
 
     def draw(self, rng: np.random.Generator, mu: Array, n: Array, dispersion: Array) -> Array:
         return rng.poisson(np.minimum(mu, LARGEST_DRAW))
@@ -136,6 +142,13 @@ class NegativeBinomial(Counts):
                 there = brentq(score, here, there, xtol=1e-10)
                 break
         return NegativeBinomial(float(np.exp(there)))
+
+    def distribution(self, n: Array, mu: Array, dispersion: Any) -> Any:
+        from scipy.stats import nbinom
+
+        if np.isinf(dispersion):
+            return self.limit().distribution(n, mu, dispersion)
+        return nbinom(dispersion, dispersion / (dispersion + mu))
 
     def draw(self, rng: np.random.Generator, mu: Array, n: Array, dispersion: Array) -> Array:
         shape = np.minimum(dispersion, LARGEST_DRAW)

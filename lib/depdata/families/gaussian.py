@@ -1,5 +1,7 @@
 """The normal distribution, with variance sigma^2 whatever the mean."""
 
+from typing import Any
+
 import numpy as np
 
 from ..arrays import Array
@@ -32,3 +34,6 @@ class Gaussian(Family):
 
     def draw(self, rng: np.random.Generator, mu: Array, n: Array, dispersion: Array) -> Array:
         return rng.normal(mu, dispersion)
+
+    def normal_scores(self, y: Array, n: Array, mu: Array, dispersion: Any, u: Array) -> Array:
+        return (y - mu) / dispersion

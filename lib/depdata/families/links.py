@@ -16,6 +16,7 @@ CERTAIN_LOGIT, CERTAIN_PROBIT = 30, 7.5
 class Link(ABC):
     name: str
     latent_variance: float | None = None  # of the normal distribution that best mimics its inverse
+    gives_ratios = False  # whether exp(coefficient) is a ratio of odds or of means
 
     @abstractmethod
     def __call__(self, mu: Array) -> Array:
@@ -52,6 +53,7 @@ class Identity(Link):
 
 class Log(Link):
     name = "log"
+    gives_ratios = True
 
     def __call__(self, mu: Array) -> Array:
         return np.log(mu)
@@ -69,6 +71,7 @@ class Log(Link):
 
 class Logit(Link):
     name = "logit"
+    gives_ratios = True
     latent_variance = 2.9
 
     def __call__(self, mu: Array) -> Array:

@@ -12,6 +12,11 @@ from .gaussian import Gaussian
 
 # The first link listed for a name is its default.
 FAMILIES = [Gaussian(), BinomialLogit(), BinomialProbit(), Poisson(), NegativeBinomial()]
+LEFT_OUT = (
+    " There are no ordinal, gamma or zero-inflated families. Split an ordinal response at one "
+    "level for 'binomial', take the log of a positive, skewed one for 'gaussian', and try "
+    "'negbin' for counts with many zeros. Or write the model in Stan, for run_stan."
+)
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,8 @@ def build_model(
     formula: str, data: Any, family: str, link: str | None = None, **columns: Any
 ) -> Model:
     """Read and check the data. `columns` are `build_design`'s cluster, time, trials and weights."""
-    check_choice("family", family, list(dict.fromkeys(known.name for known in FAMILIES)))
+    names = list(dict.fromkeys(known.name for known in FAMILIES))
+    check_choice("family", family, names, LEFT_OUT)
     links = {known.link.name: known for known in FAMILIES if known.name == family}
     link = next(iter(links)) if link is None else link
     check_choice(f"With family={family!r}, link", link, links)

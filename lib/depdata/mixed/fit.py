@@ -74,7 +74,7 @@ class GLMMFit(MixedFit, WaldFit):
         table = wald_table(estimate, se, np.array([np.inf]), level, index.index)
         return index.join(table.drop(columns="p_value"))
 
-    def marginal_coef(self, level: float = 0.95) -> pd.DataFrame:
+    def marginal_coef(self, level: float = 0.95, *, exponentiate: bool = False) -> pd.DataFrame:
         """Population-averaged coefficients, in a table like `summary`.
 
         They are the least-squares fit, over the data's rows, to the link of the marginal means
@@ -84,7 +84,8 @@ class GLMMFit(MixedFit, WaldFit):
         eta, weights, errors = self._marginal(rows)
         se = np.linalg.norm(projection @ errors, axis=1)
         df = self._degrees_of_freedom(projection @ weights)
-        return wald_table(projection @ (eta - rows.offset), se, df, level, self.coef.index)
+        table = wald_table(projection @ (eta - rows.offset), se, df, level, self.coef.index)
+        return self._exponentiated(table, exponentiate)
 
     @cached_property
     def _uncertainty(self) -> Uncertainty:
@@ -124,6 +125,17 @@ class GLMMFit(MixedFit, WaldFit):
             eta = rows.eta(self._beta, self._effects)
             variance = own + ((net @ self._errors) ** 2).sum(axis=1)
         return self._predictions(rows, eta, variance, df, level)
+
+    def _linearized(self, rows: Rows, kind: str) -> tuple[Array, Array, Array]:
+        if kind == "conditional":
+            raise ValueError(
+                "glmm has no conditional means, since their errors need the joint uncertainty of "
+                "all the clusters' effects. Use kind='marginal' or 'typical', predict for single "
+                "rows, or bayes_glmm."
+            )
+        if kind == "marginal" and not self._family.is_linear:
+            return self._marginal(rows)
+        return super()._linearized(rows, kind)
 
     def _fitted_eta(self) -> Array:
         return self._model.rows.eta(self._beta, self._effects)

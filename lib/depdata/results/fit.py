@@ -1,7 +1,7 @@
 """What every regression fit offers."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -13,7 +13,16 @@ from ..checks import check_choice
 from ..design import Rows
 from ..errors import listing
 from ..families import Family, Model
+from ..families.links import Identity, Link, Log, Logit
 from .display import Displayed
+from .means import Grid
+
+# For each way to compare two means: the scale on which they are subtracted, and the way back.
+SCALES = {
+    "difference": (Identity(), Identity()),
+    "ratio": (Log(), Log()),
+    "odds_ratio": (Logit(), Log()),
+}
 
 
 class Fit(Displayed):
@@ -45,12 +54,31 @@ class Fit(Displayed):
     @abstractmethod
     def _fitted_eta(self) -> Array: ...
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """A table of `estimate`, `se`, `lower`, `upper`, then `p_value` or MCMC diagnostics."""
-        names = self.coef.index
-        return self._combinations(pd.DataFrame(np.eye(len(names)), names, names), level)
+    @abstractmethod
+    def _of_means(
+        self,
+        grid: Grid,
+        weights: pd.DataFrame,
+        links: tuple[Link, Link],
+        level: float,
+        adjust: str | None = "none",
+    ) -> pd.DataFrame:
+        """A summary row for each weighted sum of means: summed on the scale of the first link,
+        and reported through the inverse of the second."""
 
-    def contrast(self, weights: Mapping[str, Any], level: float = 0.95) -> pd.DataFrame:
+    def summary(self, level: float = 0.95, *, exponentiate: bool = False) -> pd.DataFrame:
+        """A table of `estimate`, `se`, `lower`, `upper`, then `p_value` or MCMC diagnostics.
+
+        `exponentiate` gives odds ratios under the logit link and rate ratios under the log link.
+        Then `se` is the ratio's own, by the delta method, and the interval is not symmetric.
+        """
+        names = self.coef.index
+        table = self._combinations(pd.DataFrame(np.eye(len(names)), names, names), level)
+        return self._exponentiated(table, exponentiate)
+
+    def contrast(
+        self, weights: Mapping[str, Any], level: float = 0.95, *, exponentiate: bool = False
+    ) -> pd.DataFrame:
         """Summarize sums of coefficients: `{"x": 1, "x:z": 1}`, or a dict of such dicts by name."""
         if not isinstance(weights, Mapping | pd.Series):
             raise ValueError(
@@ -70,22 +98,108 @@ class Fit(Displayed):
                 L[row, self.coef.index == names[0]] += float(weight)
         if not len(L) or not L.any(axis=1).all():
             raise ValueError("Each contrast needs a coefficient with a weight other than zero.")
-        return self._combinations(pd.DataFrame(L, list(named)), level)
+        table = self._combinations(pd.DataFrame(L, list(named)), level)
+        return self._exponentiated(table, exponentiate)
+
+    def _exponentiated(self, table: pd.DataFrame, exponentiate: bool) -> pd.DataFrame:
+        if exponentiate not in (True, False):
+            raise ValueError(f"exponentiate must be True or False, not {exponentiate!r}.")
+        if exponentiate and not self._family.link.gives_ratios:
+            raise ValueError(
+                f"Under the {self._family.link.name} link, exp(coefficient) is not a ratio of odds "
+                "or rates. For a ratio of means, use differences(by, scale='ratio')."
+            )
+        return back_transformed(table, Log()) if exponentiate else table
+
+    def means(
+        self,
+        by: str | Sequence[str],
+        at: Mapping[str, Any] | None = None,
+        *,
+        kind: str = "marginal",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Adjusted means: the average prediction if every fitted row had each level of `by`.
+
+        They are on the scale of the response. Rows count by their trials and weights.
+
+        Parameters
+        ----------
+        by
+            A column of the data, or several.
+        at
+            Values to give other columns, as in `{"age": 10}`; a list gives a row for each. It can
+            also choose the values of `by`. Set an exposure to 1 to get rates.
+        kind
+            As in a mixed model's `predict`. The default, the population mean, is what `gee`
+            estimates too. Only a Bayesian fit has `"conditional"` means.
+        """
+        grid, link = Grid.of(self._model, by, at, kind), self._family.link
+        weights = pd.DataFrame(np.eye(len(grid.index)), grid.index)
+        table = self._of_means(grid, weights, (link, link), level)
+        return table.drop(columns="p_value", errors="ignore")
+
+    def differences(
+        self,
+        by: str | Sequence[str],
+        at: Mapping[str, Any] | None = None,
+        *,
+        reference: Any = None,
+        scale: str = "difference",
+        adjust: str | None = None,
+        kind: str = "marginal",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Compare the `means` of the levels of `by`, separately for each setting of `at`.
+
+        Parameters
+        ----------
+        reference
+            The level to compare the others with. By default, each is compared with all before it.
+        scale
+            `"difference"`, `"ratio"` or `"odds_ratio"`.
+        adjust
+            How intervals and P-values allow for the number of comparisons at each setting:
+            `"tukey"` (the default for all pairs), `"sidak"` (the default with a reference),
+            `"bonferroni"`, `"holm"` (with Bonferroni's intervals) or `"none"`. Posterior intervals
+            are not adjusted.
+        """
+        check_choice("scale", scale, SCALES)
+        if scale == "odds_ratio" and not self._family.takes_trials:
+            raise ValueError("An odds ratio needs family='binomial'. Use scale='ratio'.")
+        grid = Grid.of(self._model, by, at, kind)
+        weights = grid.pairs(reference, "-" if scale == "difference" else "/")
+        return self._of_means(grid, weights, SCALES[scale], level, adjust)
 
     def fitted(self) -> pd.Series:
         """Fitted means on the data's index; in a mixed model, given each cluster's effects."""
         return self._per_row(self._family.link.inverse(self._fitted_eta()), "fitted")
 
-    def residuals(self, kind: str = "pearson") -> pd.Series:
-        """`"response"` residuals y - mu, or `"pearson"` ones, divided by the root of v(mu).
+    def residuals(self, kind: str = "pearson", *, seed: int | None = None) -> pd.Series:
+        """Residuals from `fitted`, on the data's index, with NaN in dropped rows.
 
-        Both are on the data's index, with NaN in dropped rows. With trials, y is a proportion.
+        `"response"` residuals are y - mu, where y is a proportion if there are trials. `"pearson"`
+        ones are divided by the root of v(mu). `"quantile"` ones are the normal scores of y in its
+        fitted distribution. For a discrete response they are randomized, in the same way each time
+        unless `seed` is changed.
         """
-        check_choice("kind", kind, ("pearson", "response"))
+        check_choice("kind", kind, ("pearson", "response", "quantile"))
         y, n, eta = self._model.y, self._model.trials, self._fitted_eta()
+        if kind == "quantile":
+            # A stream of its own, since the same seed may have simulated the response.
+            u = np.random.default_rng(seed or 0).spawn(1)[0].random(len(y))
+            mu, dispersion = self._family.link.inverse(eta), self._response_dispersion()
+            return self._per_row(self._family.normal_scores(y, n, mu, dispersion, u), "residual")
+        if seed is not None:
+            raise ValueError("seed= applies only to quantile residuals.")
         if kind == "response":
             return self._per_row(y / n - self._family.link.inverse(eta), "residual")
         return self._per_row(self._family.standardize(y, n, eta)[1], "residual")
+
+    def _response_dispersion(self) -> float | Array:
+        """The family's shape, or the SD of a Gaussian response about its fitted mean."""
+        squares = self.residuals().to_numpy()[self._model.rows.kept] ** 2
+        return self._family.shape or np.sqrt(np.average(squares, weights=self._model.weights))
 
     def _per_row(self, values: Array, name: str) -> pd.Series:
         rows = self._model.rows
@@ -107,3 +221,22 @@ class Fit(Displayed):
 
     def _table(self) -> pd.DataFrame:
         return self.summary()
+
+
+def back_transformed(table: pd.DataFrame, link: Link) -> pd.DataFrame:
+    """A table on the link's scale, taken to the mean's. `se` follows by the delta method."""
+    moved = {name: link.inverse(table[name].to_numpy()) for name in ("estimate", "lower", "upper")}
+    return table.assign(
+        **moved, se=table["se"] * link.mean_and_slope(table["estimate"].to_numpy())[1]
+    )
+
+
+def on_scale(link: Link, means: Array) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = link(means)
+    if not np.isfinite(values).all():
+        raise ValueError(
+            f"A mean of {means[~np.isfinite(values)][0]:.4g} has no {link.name}, which this "
+            "table needs. Check the values in at=, or ask for differences in place of ratios."
+        )
+    return values

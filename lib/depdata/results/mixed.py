@@ -11,8 +11,7 @@ from ..checks import check_choice, check_count
 from ..design import Rows
 from ..families import Model
 from .fit import Fit
-
-KINDS = ("marginal", "conditional", "typical")
+from .means import KINDS
 
 
 def require_random_terms(model: Model) -> None:
@@ -77,6 +76,9 @@ class MixedFit(Fit):
             mu = self._family.link.inverse(rows.eta(beta, effects))
             simulated.append(self._family.draw(rng, mu, model.trials, np.asarray(dispersion)))
         return pd.DataFrame(rows.aligned(np.column_stack(simulated)), index=rows.index)
+
+    def _response_dispersion(self) -> float | Array:
+        return self.sigma or self.shape or 1.0
 
     def _describe_effects(self, sd: Array, correlations: list[Array]) -> None:
         names = pd.Index([name for term in self._model.effects for name in term.names])

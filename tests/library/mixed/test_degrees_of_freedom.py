@@ -1,5 +1,7 @@
 """Satterthwaite's degrees of freedom: against lmerTest, dense matrices, and by simulation."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,7 +46,7 @@ def test_recoding_a_predictor_changes_nothing(small, response, family):
     assert recoded.df["scale(x)"] == approx(plain.df["x"], rel=2e-3)
     assert recoded.aic == approx(plain.aic, abs=1e-3)
     test = recoded.wald_test(["scale(x)", "relevel(arm, 'low')"])
-    assert vars(test) == approx(vars(plain.wald_test(["x", "arm"])), rel=2e-3)
+    assert astuple(test)[:4] == approx(astuple(plain.wald_test(["x", "arm"]))[:4], rel=2e-3)
     for kind in ("typical", "marginal", "conditional"):
         assert_allclose(recoded.predict(kind=kind), plain.predict(kind=kind), rtol=2e-3, atol=1e-3)
 
