@@ -33,7 +33,7 @@ class Grid:
         check_choice("kind", kind, KINDS)
         if kind != "marginal" and not model.effects:
             raise ValueError(f"kind={kind!r} needs random effects. This fit's means are marginal.")
-        if not isinstance(at := {} if at is None else at, Mapping):
+        if not isinstance(at := {} if at is None else at, Mapping | pd.Series):
             raise ValueError(f"Give at= as values by column, like {{'age': [8, 14]}}, not {at!r}.")
         by, at = list(map(str, _as_list(by))), {str(name): given for name, given in at.items()}
         if not by or len(set(by)) < len(by):
@@ -48,8 +48,7 @@ class Grid:
             name: _as_list(at[name]) if name in at else _levels(model, name) for name in [*by, *at]
         }
         for name, given in values.items():
-            if not given or pd.isna(given).any() or len(set(given)) < len(given):
-                raise ValueError(f"at= needs different values of {name!r}, with none missing.")
+            _check_values(model.sources[name], given)
         _check_length(prod(map(len, values.values())))
         listed = [name for name in at if name not in by and pd.api.types.is_list_like(at[name])]
         return cls(model, kind, values, by, listed)
@@ -103,6 +102,15 @@ class Grid:
 
 def _as_list(given: Any) -> list[Any]:
     return list(given) if pd.api.types.is_list_like(given) else [given]
+
+
+def _check_values(column: pd.Series, given: list[Any]) -> None:
+    is_flat = bool(given) and all(map(pd.api.types.is_scalar, given))
+    if not is_flat or pd.isna(given).any() or len(set(given)) < len(given):
+        raise ValueError(f"at= needs different values of {column.name!r}, with none missing.")
+    if columns.is_text(column):  # A term such as I(arm == 'low') would accept a misspelt label.
+        known = columns.as_labels(column).categories
+        columns.as_known_labels(pd.Series(given, name=column.name), known)
 
 
 def _levels(model: Design, name: str) -> list[Any]:

@@ -190,7 +190,9 @@ def test_terms_are_tested_and_contrasted_as_they_were_typed(fitter, small):
         ("ns(weeks,df = 2)", "ns(", 2),
     ]:
         names = [name for name in fit.coef.index if name.startswith(start) and ":" not in name]
-        assert fit.wald_test(typed) == fit.wald_test(names)
+        assert fit.wald_test([typed, "arm:factor(visit)"]) == fit.wald_test(
+            [*names, "factor(visit):arm"]
+        )
         assert len(names) == df
     assert fit.wald_test("arm:as.factor(visit)").df == 6
     assert fit.contrast({"I(x^2)": 2})["estimate"].item() == approx(2 * fit.coef["I(x ** 2)"])

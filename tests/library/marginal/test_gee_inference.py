@@ -161,7 +161,8 @@ def test_residuals_give_the_scale_and_weights_act_as_frequencies(small):
 def test_whole_terms_can_be_tested(small):
     fit = dd.gee("y ~ x * arm", small, cluster="id")
     assert fit.wald_test("arm:x") == fit.wald_test(["x:arm[T.high]", "x:arm[T.low]"])
-    assert fit.wald_test("x").p_value == approx(fit.summary().loc["x", "p_value"])
+    average_slope = fit.contrast({"x": 1, "x:arm[T.high]": 1 / 3, "x:arm[T.low]": 1 / 3})
+    assert fit.wald_test("x").p_value == approx(average_slope["p_value"].item())
 
 
 @pytest.mark.parametrize("family", coverage.FAMILIES)

@@ -29,8 +29,12 @@ def test_gaussian_fits_agree_with_lmertest(case):
     for term, expected in case["joint"].items():
         # lmerTest's value for a factor changes with the reference level, so all were stored.
         test, df = fit.wald_test(term), expected
+        ours = test.df_denominator
+        if test.averaged_over:  # The stored test is of the coefficients as they stand.
+            chosen = fit.coef.index.isin(fit._model.coefficients_of(term))
+            ours = fit._f_reference(np.eye(len(chosen))[chosen])[0]
         spread = np.ptp(df) if np.ptp(df) > 0.02 * df[0] else 0
-        assert test.df_denominator == approx(df[0], abs=0.02 * df[0] + spread)
+        assert ours == approx(df[0], abs=0.02 * df[0] + spread)
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,13 @@ def test_a_gaussian_bayesian_difference_is_its_coefficient(bayes, small):
     assert_allclose(table["estimate"], fit.draws[["arm[T.high]", "arm[T.low]"]].median())
 
 
+def test_a_misspelt_label_is_refused_where_the_formula_only_compares_it(fitter, small):
+    fit = fitter("y ~ I(arm == 'low') + x", small, "id")
+    assert_allclose(fit.means("arm", at=small[["x"]].mean()), fit.means("arm"), rtol=1e-6)
+    with pytest.raises(ValueError, match="not fitted to: 'Low'"):
+        fit.means("arm", at={"arm": ["Low", "high"]})
+
+
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
@@ -110,6 +117,7 @@ def test_a_gaussian_bayesian_difference_is_its_coefficient(bayes, small):
         ({"at": {"X": 1}}, "'X' is not among"),
         ({"at": [1, 2]}, "values by column"),
         ({"at": {"x": [1, None]}}, "none missing"),
+        ({"at": {"x": [[1, 2]]}}, "different values of 'x'"),
         ({"at": {"x": "one"}}, "not numbers"),
         ({"at": {"x": range(2000)}}, "limit is 5,000"),
         ({"at": {"arm": ["low", "top"]}}, "not fitted to: 'top'"),
