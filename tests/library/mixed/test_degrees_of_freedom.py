@@ -1,5 +1,7 @@
 """Satterthwaite's degrees of freedom: against lmerTest, dense matrices, and by simulation."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,8 +29,12 @@ def test_gaussian_fits_agree_with_lmertest(case):
     for term, expected in case["joint"].items():
         # lmerTest's value for a factor changes with the reference level, so all were stored.
         test, df = fit.wald_test(term), expected
+        ours = test.df_denominator
+        if test.averaged_over:  # The stored test is of the coefficients as they stand.
+            chosen = fit.coef.index.isin(fit._model.coefficients_of(term))
+            ours = fit._f_reference(np.eye(len(chosen))[chosen])[0]
         spread = np.ptp(df) if np.ptp(df) > 0.02 * df[0] else 0
-        assert test.df_denominator == approx(df[0], abs=0.02 * df[0] + spread)
+        assert ours == approx(df[0], abs=0.02 * df[0] + spread)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +50,7 @@ def test_recoding_a_predictor_changes_nothing(small, response, family):
     assert recoded.df["scale(x)"] == approx(plain.df["x"], rel=2e-3)
     assert recoded.aic == approx(plain.aic, abs=1e-3)
     test = recoded.wald_test(["scale(x)", "relevel(arm, 'low')"])
-    assert vars(test) == approx(vars(plain.wald_test(["x", "arm"])), rel=2e-3)
+    assert astuple(test)[:4] == approx(astuple(plain.wald_test(["x", "arm"]))[:4], rel=2e-3)
     for kind in ("typical", "marginal", "conditional"):
         assert_allclose(recoded.predict(kind=kind), plain.predict(kind=kind), rtol=2e-3, atol=1e-3)
 
