@@ -6,7 +6,7 @@ from .datasets import load
 from .errors import ConvergenceError
 from .marginal import GEEFit, gee, lorelogram
 from .mixed import GLMMFit, glmm
-from .results import WaldTest
+from .results import WaldTest, compare
 from .shrinkage import SpikeSlabFit, empirical_bayes, fit_spike_slab, james_stein
 from .stan import Diagnostics, Draws, run_stan
 from .teaching import COLORS, plot_band, plot_intervals, run_study, show_source, use_style
@@ -23,6 +23,7 @@ __all__ = [
     "SpikeSlabFit",
     "WaldTest",
     "bayes_glmm",
+    "compare",
     "empirical_bayes",
     "fit_beta",
     "fit_oneway_anova",

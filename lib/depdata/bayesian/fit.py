@@ -11,8 +11,12 @@ from ..checks import tail_area
 from ..design import Rows
 from ..families import Model
 from ..results import MixedFit
+from ..results.variances import COLUMNS, variance_shares
 from ..stan import Draws
 from ..stan.summaries import mean_and_sd, median_and_mad, posterior_table, with_convergence
+
+MAX_POINTWISE = 50_000_000  # draws times rows: two such arrays take 800 MB
+HIGHEST_PARETO_K = 0.7  # past it, no practical number of draws makes importance sampling reliable
 
 
 class BayesFit(MixedFit):
@@ -40,7 +44,8 @@ class BayesFit(MixedFit):
         The same as `Draws`, with the random effects under `"effects"`.
     """
 
-    def __init__(self, model: Model, posterior: Draws) -> None:
+    def __init__(self, model: Model, posterior: Draws, prior_only: bool) -> None:
+        self._prior_only = prior_only
         self.posterior, self.diagnostics = posterior, posterior.diagnostics
         self._draws = posterior["coef"]
         mean, n_draws = self._draws.mean(axis=0), len(self._draws)
@@ -105,9 +110,58 @@ class BayesFit(MixedFit):
         eta = np.hstack([eta for _, eta in self._eta_in_parts(rows, distinct, kind)])
         return rows.aligned(self._family.link.inverse(eta).T[of_row]).T
 
-    def to_arviz(self) -> Any:
-        """The draws, for whichever ArviZ is installed: see `Draws.to_arviz`."""
-        return self.posterior.to_arviz()
+    def variance_components(self, level: float = 0.95) -> pd.DataFrame:
+        """`estimate`, `lower` and `upper` for each SD and correlation, and sigma or the shape."""
+        draws = self.draws.iloc[:, len(self.coef) :]
+        table = posterior_table(draws.to_numpy()[None], level, draws.columns, median_and_mad)
+        table["estimate"] = table["estimate"].mask(table.index.str.match("corr"), draws.mean())
+        return table[COLUMNS]
+
+    def icc(self, level: float = 0.95) -> pd.DataFrame:
+        """Each grouping factor's share of the variance, as in `GLMMFit.icc`: medians of draws."""
+        model, names = self._model, pd.Index([g.name for g in self._model.groupings])
+        residual = self._family.residual_variance(model.y.mean(), self._dispersion)
+        shares = variance_shares(model, self._covs, residual)
+        return posterior_table(shares[None], level, names, median_and_mad)[COLUMNS]
+
+    def to_arviz(self, seed: int | np.random.Generator | None = None) -> Any:
+        """`Draws.to_arviz`, plus `log_likelihood`, `posterior_predictive` and `observed_data`.
+
+        Each holds `y` for the rows used, labelled by position, and given the clusters' effects.
+        """
+        model, rng = self._model, np.random.default_rng(seed)
+        if len(self._draws) * self.n_obs > MAX_POINTWISE:
+            raise ValueError(
+                f"{len(self._draws):,} draws for {self.n_obs:,} rows is past the limit of "
+                f"{MAX_POINTWISE:,} values. Lower num_save, or take the parameters alone with "
+                "fit.posterior.to_arviz(). compare has no such limit."
+            )
+        loglik, new = np.empty((2, len(self._draws), self.n_obs))
+        for part, eta, values in self._pointwise():
+            mu, loglik[:, part] = self._family.link.inverse(eta), values
+            new[:, part] = self._family.draw(rng, mu, model.trials[part], self._dispersion[:, None])
+        groups = {
+            "log_likelihood": {"y": self._by_chain(loglik)},
+            "posterior_predictive": {"y": self._by_chain(new)},
+            "observed_data": {"y": model.y.copy()},
+        }
+        return self.posterior.arviz_with(groups, {"y": pd.Index(np.flatnonzero(model.rows.kept))})
+
+    def _pointwise(self) -> Iterator[tuple[slice, Array, Array]]:
+        """A few rows at a time, draws of their linear predictors and log-likelihoods."""
+        model, dispersion = self._model, self._dispersion[:, None]
+        for j, eta in self._eta_in_parts(model.rows, np.arange(self.n_obs), "conditional"):
+            yield j, eta, self._family.log_likelihood(model.y[j], model.trials[j], eta, dispersion)
+
+    def _leave_one_out(self) -> tuple[Array, Array, Array, float]:
+        """Each row's elpd, Pareto k and p_loo, and the highest k that these draws can bear."""
+        from arviz_stats.base import array_stats
+
+        if self._prior_only:
+            raise ValueError("A fit with prior_only=True has no posterior to compare. Refit it.")
+        parts = [array_stats.loo(values.T[:, None]) for _, _, values in self._pointwise()]
+        elpd, k, p_loo = np.concatenate(parts, axis=1)
+        return elpd, k, p_loo, min(1 - 1 / np.log10(len(self._draws)), HIGHEST_PARETO_K)
 
     def _by_chain(self, draws: Array) -> Array:
         return draws.reshape(*self.posterior.by_chain["coef"].shape[:2], -1)

@@ -86,9 +86,8 @@ def bayes_glmm(
 
     values = stan_data(stacked, cells, priors, on_coef, rough, prior_only)
     report = partial(in_user_units, model, order, cells.unit, rough.centre, rough.root)
-    return BayesFit(
-        model, sampler.run(STAN_FOLDER / "glmm.stan", values, report, draw_labels(model))
-    )
+    posterior = sampler.run(STAN_FOLDER / "glmm.stan", values, report, draw_labels(model))
+    return BayesFit(model, posterior, prior_only)
 
 
 def _check_size(model: Model, cells: Cells, n_draws: int) -> None:

@@ -1,6 +1,5 @@
 """Between a model and `glmm.stan`: the data that it takes, and its draws in the user's terms."""
 
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from ..arrays import Array
 from ..families import Family, Model
 from ..glm import orthonormal_basis
 from ..results.mixed import sds_and_correlations
+from ..results.variances import correlated_pairs
 from ..stan import Variables
 from .approximation import Approximation
 from .merged_rows import Cells
@@ -102,11 +102,7 @@ def draw_labels(model: Model) -> dict[str, pd.Index]:
     labels = {
         "coef": model.fixed.names,
         "re_sd": [name for term in terms for name in term.names],
-        "re_corr": [
-            f"{a}, {b} | {term.grouping.name}"
-            for term in terms
-            for a, b in combinations(term.Z.names, 2)
-        ],
+        "re_corr": [name for name, _, _ in correlated_pairs(model)],
         "effects": [
             f"{n} = {k}" for term in terms for k in term.grouping.levels for n in term.names
         ],

@@ -47,6 +47,14 @@ class Family(ABC):
     def draw(self, rng: np.random.Generator, mu: Array, n: Array, dispersion: Array) -> Array:
         """Random responses; `dispersion` is the Gaussian SD or the negative binomial shape."""
 
+    @abstractmethod
+    def log_likelihood(self, y: Array, n: Array, eta: Array, dispersion: Array) -> Array:
+        """Each row's log density, with its constants. `eta` and `dispersion` may hold draws."""
+
+    @abstractmethod
+    def residual_variance(self, mean: float, dispersion: Array | float) -> Array | float:
+        """What a row's own noise adds on the scale of eta, given the responses' `mean`."""
+
     def quasi_likelihood(self, y: Array, n: Array, eta: Array) -> Array:
         return self.kernel(y, n, eta)[0]
 
@@ -67,6 +75,10 @@ class Family(ABC):
     def with_log_shape(self, log_shape: Array) -> "Family":
         """The member with this shape, which is an array of length one, or empty if it has none."""
         return self
+
+    def limit(self) -> "Family":
+        """The family that it becomes as the shape grows."""
+        raise NotImplementedError
 
     def largest_shape(self, y: Array) -> float:
         """Past this, the shape counts as infinite."""
@@ -96,13 +108,15 @@ class Discrete(Family):
     def log_density(self, y: Array, n: Array, eta: Array) -> Array:
         return self.kernel(y, n, eta)[0] + self.constant(y, n)
 
+    def log_likelihood(self, y: Array, n: Array, eta: Array, dispersion: Array) -> Array:
+        return self.log_density(y, n, eta)
+
     def with_log_shape(self, log_shape: Array) -> "Discrete":
         return self
 
     # Only a family with a shape needs the rest.
 
     def limit(self) -> "Discrete":
-        """The family that it becomes as the shape grows."""
         raise NotImplementedError
 
     def shape_score(self, y: Array, eta: Array) -> Array:

@@ -57,6 +57,9 @@ class BinomialLogit(Binomial):
     link = Logit()
     stan_code = 2
 
+    def residual_variance(self, mean: float, dispersion: Array | float) -> float:
+        return np.pi**2 / 3  # of the logistic variable whose sign is the outcome
+
     def kernel(self, y: Array, n: Array, eta: Array) -> tuple[Array, Array]:
         eta = np.minimum(eta, LARGEST_EXPONENT)
         one_plus_odds = 1 + np.exp(eta)
@@ -72,6 +75,9 @@ class BinomialLogit(Binomial):
 class BinomialProbit(Binomial):
     link = Probit()
     stan_code = 3
+
+    def residual_variance(self, mean: float, dispersion: Array | float) -> float:
+        return 1.0  # of the normal variable whose sign is the outcome
 
     @staticmethod
     def _tails(eta: Array) -> tuple[Array, Array, Array, Array]:

@@ -38,6 +38,10 @@ class Counts(Discrete):
     def starting_mean(self, y: Array, n: Array) -> Array:
         return y + 0.25
 
+    def residual_variance(self, mean: float, dispersion: Array | float) -> Array | float:
+        """The variance of the log of a log-normal variable with a count's mean and variance."""
+        return np.log1p(self.variance(np.asarray(mean)) / mean**2)
+
 
 class Poisson(Counts):
     name = "poisson"
@@ -96,6 +100,14 @@ class NegativeBinomial(Counts):
         return _for_each_count(
             y, lambda k: -special.betaln(k + 1, self.shape) - np.log(k + self.shape)
         )
+
+    def log_likelihood(self, y: Array, n: Array, eta: Array, dispersion: Array) -> Array:
+        constant = -special.betaln(y + 1, dispersion) - np.log(y + dispersion)
+        log_odds = eta - np.log(dispersion)
+        return constant + y * log_odds - (y + dispersion) * np.logaddexp(0, log_odds)
+
+    def residual_variance(self, mean: float, dispersion: Array | float) -> Array | float:
+        return np.log1p(1 / mean + 1 / dispersion)
 
     def _shares(self, eta: Array) -> tuple[Array, Array]:
         mu = self.link.inverse(eta)

@@ -30,5 +30,11 @@ class Gaussian(Family):
     def kernel(self, y: Array, n: Array, eta: Array) -> tuple[Array, Array]:
         return -((y - eta) ** 2) / 2, y - eta
 
+    def log_likelihood(self, y: Array, n: Array, eta: Array, dispersion: Array) -> Array:
+        return -(((y - eta) / dispersion) ** 2 + np.log(2 * np.pi * dispersion**2)) / 2
+
+    def residual_variance(self, mean: float, dispersion: Array | float) -> Array | float:
+        return dispersion**2
+
     def draw(self, rng: np.random.Generator, mu: Array, n: Array, dispersion: Array) -> Array:
         return rng.normal(mu, dispersion)

@@ -10,8 +10,11 @@ from ..arrays import Array
 from ..design import Rows
 from ..families import Model
 from ..results import MixedFit, WaldFit, wald_table
+from ..results.candidate import Candidate
 from ..results.mixed import sds_and_correlations
+from .components import component_table, icc_table
 from .maximum_likelihood import Estimates
+from .surface import FullSurface, full_surface
 from .uncertainty import Uncertainty
 
 DIFFERENCE = 1e-5  # the step for the derivatives of a marginal mean
@@ -39,11 +42,14 @@ class GLMMFit(MixedFit, WaldFit):
     """
 
     def __init__(
-        self, model: Model, estimates: Estimates, without_reml: Callable[[], Estimates] | None
+        self, model: Model, estimate: Callable[[Model, bool], Estimates], reml: bool, own_rule: bool
     ) -> None:
+        """`estimate(model, reml)` fits it; `own_rule` says that the user chose the nodes."""
+        estimates = estimate(model, reml)
         at = estimates.parameters
         super().__init__(model, estimates.family, at.beta, estimates.errors.beta)
-        self._estimates, self._without_reml = estimates, without_reml
+        self._estimates, self._estimate = estimates, estimate
+        self._reml, self._own_rule = reml, own_rule
         ends = np.cumsum([len(term.names) for term in model.effects])
         self._terms = list(map(slice, [0, *ends], ends))
         sd, correlation = sds_and_correlations(at.Lambda)
@@ -56,10 +62,42 @@ class GLMMFit(MixedFit, WaldFit):
     def aic(self) -> float:
         """Akaike's criterion. Under REML it is that of the maximum likelihood fit, since the
         restricted likelihood changes with the predictors' units."""
-        loglik = self._without_reml().loglik if self._without_reml else self.loglik
+        return 2 * (self._candidate().n_parameters - self._by_ml.loglik)
+
+    def variance_components(self, level: float = 0.95) -> pd.DataFrame:
+        """`estimate`, `lower` and `upper` for each SD and correlation, and sigma or the shape.
+
+        The intervals profile the likelihood: as in lme4, the full one even for a REML fit.
+        """
+        return component_table(*self._to_profile(), level)
+
+    def icc(self, level: float = 0.95) -> pd.DataFrame:
+        """Each grouping factor's share of the variance on the link scale, with a profile interval.
+
+        With random slopes, a factor's variance is the mean of z' Sigma z over the rows.
+        """
+        return icc_table(*self._to_profile(), level)
+
+    @cached_property
+    def _by_ml(self) -> Estimates:
+        return self._estimate(self._model, False) if self._reml else self._estimates
+
+    def _to_profile(self) -> tuple[Model, Array, float, FullSurface]:
+        Lambda, dispersion = self._estimates.parameters.Lambda, self.sigma or self.shape or 1.0
+        return self._model, Lambda, dispersion, full_surface(self._model, self._by_ml.surface)
+
+    def _candidate(self) -> Candidate:
         sizes = [len(term.names) for term in self._model.effects]
         n_variances = sum(q * (q + 1) // 2 for q in sizes) + bool(self._family.dispersion)
-        return 2 * (len(self.coef) + n_variances - loglik)
+        return Candidate(
+            self._model,
+            self.loglik,
+            len(self.coef) + n_variances,
+            self._reml,
+            lambda model, reml: GLMMFit(model, self._estimate, reml, self._own_rule)._candidate(),
+            lambda rng: self.simulate(seed=rng).to_numpy()[self._model.rows.kept, 0],
+            self.nodes if self._own_rule or self.nodes == 1 else None,
+        )
 
     def random_effects(self, level: float = 0.95) -> pd.DataFrame:
         """Each cluster's effects: conditional modes and SDs, with the parameters taken as known.
@@ -141,7 +179,7 @@ class GLMMFit(MixedFit, WaldFit):
         return self._uncertainty.joint_degrees_of_freedom(L), 1.0
 
     def _header(self) -> list[str]:
-        method = "REML" if self._without_reml else "maximum likelihood"
+        method = "REML" if self._reml else "maximum likelihood"
         if self.nodes:
             method = f"{self.nodes} quadrature nodes" if self.nodes > 1 else "Laplace approximation"
         lines = [*self._describe("GLMM"), f"Log-likelihood {self.loglik:.2f} ({method})"]

@@ -5,10 +5,10 @@ from functools import partial
 import pandas as pd
 
 from ..checks import check_count
-from ..families import build_model
+from ..families import Model, build_model
 from .fit import GLMMFit
 from .identifiability import check_random_part
-from .maximum_likelihood import fit_discrete, fit_gaussian
+from .maximum_likelihood import Estimates, fit_discrete, fit_gaussian
 
 
 def glmm(
@@ -54,8 +54,12 @@ def glmm(
     if nodes is not None:
         check_count("nodes", nodes)
     model = build_model(formula, data, family, link, trials=trials)
+    estimate = partial(_estimate, nodes=nodes, max_iter=max_iter)
+    return GLMMFit(model, estimate, bool(reml) and model.family.is_linear, nodes is not None)
+
+
+def _estimate(model: Model, reml: bool, nodes: int | None, max_iter: int) -> Estimates:
     check_random_part(model)
-    if not model.family.is_linear:
-        return GLMMFit(model, fit_discrete(model, model.cluster, nodes, max_iter), None)
-    fit = partial(fit_gaussian, model, model.cluster, max_iter=max_iter)
-    return GLMMFit(model, fit(reml=bool(reml)), partial(fit, reml=False) if reml else None)
+    if model.family.is_linear:
+        return fit_gaussian(model, model.cluster, reml, max_iter)
+    return fit_discrete(model, model.cluster, nodes, max_iter)

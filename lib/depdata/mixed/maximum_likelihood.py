@@ -20,6 +20,7 @@ from .linear import LinearModel
 from .nodes import NotOverdispersed, climb, node_ladder
 from .parameters import Layout, Likelihood, Parameters, Point
 from .quadrature import QuadratureLikelihood
+from .surface import Surface
 from .uncertainty import Uncertainty
 
 HIGHER_PEAK = 1e-3  # a smaller gain in log-likelihood may be the same peak, found again
@@ -37,6 +38,7 @@ class Estimates:
     family: Family  # with its shape, if it has one
     singular: bool
     uncertainty: Callable[[], Uncertainty]  # put off, since a fit is useful without it
+    surface: Surface
     nodes: int | None = None
     sigma: float | None = None
 
@@ -68,6 +70,7 @@ def fit_gaussian(model: Model, grouping: Grouping, reml: bool, max_iter: int) ->
         model.family,
         singular,
         partial(Uncertainty.gaussian, model, clusters, likelihood, fit, best.information),
+        Surface(likelihood, best, partial(_in_user_units, model, clusters)),
         sigma=sigma,
     )
 
@@ -104,6 +107,7 @@ def fit_discrete(model: Model, grouping: Grouping, nodes: int | None, max_iter: 
         family.with_log_shape(at.log_shape),
         singular,
         partial(Uncertainty.discrete, model, likelihood, replace(best.point, x=x)),
+        Surface(likelihood, best, partial(_in_user_units, model, clusters)),
         nodes=likelihood.nodes,
     )
 

@@ -105,12 +105,17 @@ class Draws(Displayed, Mapping[str, Array]):
 
         That is an `InferenceData` for ArviZ before version 1, and otherwise an xarray `DataTree`.
         """
+        return self.arviz_with({}, {})
+
+    def arviz_with(self, groups: Mapping[str, Variables], labels: Mapping[str, pd.Index]) -> Any:
+        """`to_arviz`, with further groups of variables, and labels for their columns."""
         import arviz_base
 
+        labels = {**self.labels, **labels}
         tree = arviz_base.from_dict(
-            {"posterior": self.by_chain, "sample_stats": self.stats},
-            coords={f"{name}_label": list(index) for name, index in self.labels.items()},
-            dims={name: [f"{name}_label"] for name in self.labels},
+            {"posterior": self.by_chain, "sample_stats": self.stats, **groups},
+            coords={f"{name}_label": list(index) for name, index in labels.items()},
+            dims={name: [f"{name}_label"] for name in labels},
         )
         if find_spec("arviz"):
             import arviz
