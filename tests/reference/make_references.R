@@ -1,6 +1,6 @@
 # Fit the reference models in R and store them as JSON, so that the tests need no R.
 #
-# From the project's root:  Rscript tests/reference/make_references.R [gee] [glmm] [satterthwaite] [bayes]
+# From the project's root:  Rscript tests/reference/make_references.R [gee] [glmm] [satterthwaite] [profiles] [bayes]
 # With no argument it makes them all. README.md describes the files.
 
 invisible(Sys.setlocale("LC_COLLATE", "C")) # so that levels sort as in Python
@@ -80,5 +80,5 @@ write_references <- function(kind, packages, ...) {
 }
 
 kinds <- commandArgs(trailingOnly = TRUE)
-if (!length(kinds)) kinds <- c("gee", "glmm", "satterthwaite", "bayes")
+if (!length(kinds)) kinds <- c("gee", "glmm", "satterthwaite", "profiles", "bayes")
 for (kind in kinds) source(sprintf("tests/reference/%s.R", kind), local = new.env())

@@ -1,10 +1,13 @@
 """Profile-likelihood intervals for any smooth function of a likelihood's parameters.
 
 The interval holds the function's values over the region where twice the fall in log-likelihood is
-under the chi-square quantile. So each end is one constrained search, and no profile is traced.
+under the chi-square quantile. So each end is a constrained search, and no profile is traced.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -12,22 +15,26 @@ from scipy import special
 from ..arrays import Array
 from ..checks import tail_area
 from ..errors import ConvergenceError
-from .parameters import Likelihood
+from .parameters import Likelihood, Point
 from .search import Maximum, spread
 
-# All of these are in standard errors.
+Function = Callable[[Array], float]
+
+# These four are in standard errors.
 PRECISION = 1e-6  # of an end
 AT_LIMIT = 2e-5  # an end so near its limit is there, but for the search's precision
 NUDGE = 0.1  # a zero SD is a stationary point, which a search that began on it would never leave
 DIFFERENCE = 1e-5  # the step for the function's derivatives
+STRAIGHT = 0.95  # a cosine: a function whose slope turns further may have several local ends
+OTHER_STARTS = 3  # to try then; each costs as much as the first
 IMPOSSIBLE = 1e6  # a finite fall in log-likelihood, from which the search can step back
-MAX_STEPS = 200  # ten are usual
+MAX_SEARCHES, MAX_STEPS = 12, 30  # one search of eight steps is usual
 
 
 def profile_interval(
     likelihood: Likelihood,
     best: Maximum,
-    function: Callable[[Array], float],
+    function: Function,
     level: float,
     limits: tuple[float, float] = (-np.inf, np.inf),
 ) -> tuple[float, float]:
@@ -35,50 +42,81 @@ def profile_interval(
 
     The function should be cheap, and smooth at its limits: a variance, not an SD.
     """
-    radius = -special.ndtri(tail_area(level))
-    lower = _least(likelihood, best, function, radius, limits[0])
-    return lower, -_least(likelihood, best, lambda x: -function(x), radius, -limits[1])
+    # With x = centre + root z the region is nearly a ball. The identity bounds flat directions.
+    radius, centre, last = -special.ndtri(tail_area(level)), best.point.x, best.point
+    root = spread(best.information + np.eye(len(centre)))
+
+    def room(z: Array) -> Point:
+        """How much further the log-likelihood may fall."""
+        nonlocal last
+        if not np.array_equal(x := centre + root @ z, last.x):
+            last = likelihood(x, last)
+        if not np.isfinite(last.value):
+            return Point(z, -IMPOSSIBLE, -z)
+        return Point(z, last.value - best.point.value + radius**2 / 2, last.gradient @ root)
+
+    least = partial(_least, room, radius, len(centre))
+    lower = least(lambda z: function(centre + root @ z), limits[0])
+    return lower, -least(lambda z: -function(centre + root @ z), -limits[1])
 
 
 def _least(
-    f: Likelihood, best: Maximum, function: Callable[[Array], float], radius: float, limit: float
+    room: Callable[[Array], Point], radius: float, n: int, g: Function, limit: float
 ) -> float:
-    """The function's minimum where the log-likelihood has fallen by at most radius^2 / 2."""
-    from scipy.optimize import minimize
+    """Search from the end of the Wald interval and, if g is far from linear, from some axes."""
+    nudge = NUDGE * np.cos(np.arange(n)) / np.sqrt(n)
+    downhill = -_unit(_slope(g, nudge))
+    value, z = _descend(room, radius, g, limit, nudge + radius * downhill)
+    if value > limit and -downhill @ _unit(_slope(g, z)) < STRAIGHT:
+        axes = nudge + radius * np.vstack([np.eye(n), -np.eye(n)])
+        for start in sorted(axes, key=g)[:OTHER_STARTS]:
+            with suppress(ConvergenceError):
+                value = min(value, _descend(room, radius, g, limit, start)[0])
+    return value
 
-    # In z, the region is close to a ball. The identity bounds the steps where it is flat.
-    identity = np.eye(len(best.point.x))
-    root, last = spread(best.information + identity), best.point
 
-    def g(z: Array) -> float:
-        return function(best.point.x + root @ z)
+def _descend(
+    room: Callable[[Array], Point], radius: float, g: Function, limit: float, z: Array
+) -> tuple[float, Array]:
+    """A local minimum of g where there is room. Each search keeps to a box, lest x overflow."""
+    from scipy.optimize import Bounds, minimize
 
-    def slope(z: Array) -> Array:
-        return np.array([g(z + h) - g(z - h) for h in DIFFERENCE * identity]) / (2 * DIFFERENCE)
+    def scaled(origin: float, scale: float, z: Array) -> tuple[float, Array]:
+        return scale * (g(z) - origin), scale * _slope(g, z)
 
-    def room(z: Array) -> tuple[float, Array]:
-        nonlocal last
-        if not np.array_equal(x := best.point.x + root @ z, last.x):
-            last = f(x, last)
-        if not np.isfinite(last.value):
-            return -IMPOSSIBLE, -z
-        return last.value - best.point.value + radius**2 / 2, last.gradient @ root
-
-    nudge = NUDGE * np.cos(np.arange(len(identity))) / np.sqrt(len(identity))
-    se = float(np.linalg.norm(slope(nudge)))
-    # From the end of the Wald interval, and scaled so that the curvature is SLSQP's first guess.
-    origin, scale = g(nudge), radius / se
-    found = minimize(
-        lambda z: scale * (g(z) - origin),
-        nudge - scale * slope(nudge),
-        jac=lambda z: scale * slope(z),
-        method="SLSQP",
-        constraints={"type": "ineq", "fun": lambda z: room(z)[0], "jac": lambda z: room(z)[1]},
-        options={"ftol": PRECISION, "maxiter": MAX_STEPS},
-    )
-    if not found.success:
-        raise ConvergenceError(
-            "The end of a profile interval was not found, as the data say too little about the "
-            "variances. Simplify the random effects, or use bayes_glmm."
+    inside: Any = {
+        "type": "ineq",
+        "fun": lambda z: room(z).value,
+        "jac": lambda z: room(z).gradient,
+    }
+    for _ in range(MAX_SEARCHES):
+        se = np.linalg.norm(
+            [max(abs(g(z + e) - g(z)), abs(g(z - e) - g(z))) for e in np.eye(len(z))]
         )
-    return limit if g(found.x) - limit < AT_LIMIT * se else g(found.x)
+        reach = 2 * radius + np.abs(z).max()
+        found = minimize(
+            partial(scaled, g(z), float(radius / se)),  # so that SLSQP's first curvature is right
+            z,
+            jac=True,
+            method="SLSQP",
+            bounds=Bounds(z - reach, z + reach),
+            constraints=inside,
+            options={"ftol": PRECISION, "maxiter": MAX_STEPS},
+        )
+        z, moved = found.x, np.abs(found.x - z).max()
+        if g(z) - limit < AT_LIMIT * se and room(z).value > -AT_LIMIT:
+            return limit, z
+        if found.success and not np.isclose(moved, reach):
+            return g(z), z
+    raise ConvergenceError(
+        "The end of a profile interval was not found, as the data say too little about the "
+        "variances. Simplify the random effects, or use bayes_glmm."
+    )
+
+
+def _slope(g: Function, z: Array) -> Array:
+    return np.array([g(z + h) - g(z - h) for h in DIFFERENCE * np.eye(len(z))]) / (2 * DIFFERENCE)
+
+
+def _unit(vector: Array) -> Array:
+    return vector / (np.linalg.norm(vector) or 1)

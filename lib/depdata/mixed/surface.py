@@ -58,7 +58,7 @@ def full_surface(model: Model, surface: Surface) -> FullSurface:
     n, least = len(x) - len(log_shape), 1 / (PAST_LARGEST * model.family.largest_shape(model.y))
     full = _WithInverseShape(replace(f, family=model.family), least)
     start = np.append(x[:n], np.exp(-log_shape / 2).sum())
-    best = climbed(full, start, block_diag(information[:n, :n], len(model.y)))
+    best = climbed(full, start, block_diag(information[:n, :n], [len(model.y)]))
     return FullSurface(
         full, best, lambda x: (users(f.layout.unpack(x).Lambda), 1 / (x[-1] ** 2 + 1e-300))
     )

@@ -28,7 +28,8 @@ def likelihood_table(
     by_ml = {name: fit.refit(fit.model, False) if fit.reml else fit for name, fit in fits.items()}
     first = next(iter(fits.values())).model
     reml = all(fit.reml and same_fixed_part(first, fit.model) for fit in fits.values())
-    fits, rows = fits if reml else by_ml, []
+    fits = fits if reml else by_ml
+    rows: list[list[float | str]] = []
     for name, fit in fits.items():
         k, deviance = fit.n_parameters, -2 * by_ml[name].loglik
         smaller = [n for n, f in fits.items() if f.n_parameters < k and is_nested(f, fit)]
@@ -46,14 +47,14 @@ def _test(
 ) -> tuple[list[float], str]:
     """The statistic, its degrees of freedom and its P-value, and how that was found."""
     statistic, df = _statistic(small, large), large.n_parameters - small.n_parameters
-    p_value, reference = special.chdtrc(df, statistic), "chi-square"
+    p_value, reference = float(special.chdtrc(df, statistic)), "chi-square"
     if bootstrap:
         simulated = _simulated(small, large, bootstrap, rng)
         p_value = (1 + sum(value >= statistic for value in simulated)) / (1 + len(simulated))
         reference = f"bootstrap, {len(simulated)} of {bootstrap} fitted"
     elif (zeros := n_on_boundary(small.model, large.model)) > 0:
         # With one zero variance this mixture is the limit; with more, no tail is heavier.
-        fewer = special.chdtrc(df - 1, statistic) if df > 1 else statistic == 0
+        fewer = float(special.chdtrc(df - 1, statistic) if df > 1 else statistic == 0)
         p_value = (p_value + fewer) / 2
         reference = "boundary mixture" + (", conservative" if zeros > 1 else "")
     return [statistic, df, p_value], reference
