@@ -11,6 +11,7 @@ from ..glm import orthonormal_basis
 from . import search
 from .parameters import Layout, Likelihood, Parameters
 from .random_part import RandomPart
+from .surface import Surface
 from .uncertainty import Uncertainty
 
 HIGHER_PEAK = 1e-3  # a smaller gain in log-likelihood may be the same peak, found again
@@ -28,6 +29,7 @@ class Estimates:
     family: Family  # with its shape, if it has one
     singular: bool
     uncertainty: Callable[[], Uncertainty]  # put off, since a fit is useful without it
+    surface: Surface
     method: str
     nodes: int | None = None
     sigma: float | None = None

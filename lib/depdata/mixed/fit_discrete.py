@@ -21,6 +21,7 @@ from .parameters import Layout
 from .quadrature import QuadratureLikelihood
 from .random_part import RandomPart
 from .sparsity import Sparsity
+from .surface import Surface
 from .uncertainty import DiscreteUncertainty
 
 TOLERABLE = 0.5  # Laplace's error in standard errors, over all combinations of the parameters
@@ -40,6 +41,7 @@ def fit_discrete(model: Model, random: RandomPart, nodes: int | None, max_iter: 
     climb_from = partial(climb, model, random, first, ladder, max_iter)
 
     start = starting.from_glm(X, random, glm, starting.discrete_sds(model, X, random, glm))
+    gain = 0.0
     try:
         likelihood, best = climb_from(layout.pack(start))
         found = layout.unpack(best.point.x)
@@ -49,7 +51,7 @@ def fit_discrete(model: Model, random: RandomPart, nodes: int | None, max_iter: 
                 if other.point.value > best.point.value + HIGHER_PEAK:
                     likelihood, best = its_likelihood, other
         if first is laplace and nodes is None:
-            likelihood, best = _checked(laplace, best, max_iter)
+            likelihood, best, gain = _checked(laplace, best, max_iter)
     except NotOverdispersed:
         simpler = fit_discrete(replace(model, family=family.limit()), random, nodes, max_iter)
         return replace(simpler, family=family.with_log_shape(np.array([np.inf])))
@@ -61,13 +63,16 @@ def fit_discrete(model: Model, random: RandomPart, nodes: int | None, max_iter: 
     )
     if isinstance(likelihood, CorrectedLikelihood):
         method = f"Laplace approximation, corrected with {method}"
+    elif gain:
+        method += ", with its height corrected by quadrature"
     return Estimates(
         in_user_units(model, random, at),
         in_user_units(model, random, errors),
-        best.point.value,
+        best.point.value + gain,
         family.with_log_shape(at.log_shape),
         singular,
         partial(DiscreteUncertainty.at, laplace, at),
+        Surface(likelihood, best, partial(in_user_units, model, random)),
         method,
         nodes=likelihood.nodes,
     )
@@ -95,14 +100,18 @@ def _method(
 
 def _checked(
     laplace: LaplaceLikelihood, best: search.Maximum, max_iter: int
-) -> tuple[Integrated, search.Maximum]:
-    """Laplace's fit if quadrature would hardly move it, and otherwise the corrected one."""
+) -> tuple[Integrated, search.Maximum, float]:
+    """Laplace's fit if quadrature would hardly move it, and otherwise the corrected one.
+
+    Last comes what to add to its log-likelihood, so that it can be compared with quadrature's.
+    """
     model, random = laplace.model, laplace.sparsity.random
     ladder = list(LADDERS[max(factor.q for factor in random.factors)][:CORRECTING_RUNGS])
     corrected = replace(CorrectedLikelihood.of(laplace, ladder[-1]), nodes=ladder[0])
-    pull = corrected.corrected(best.point).gradient - best.point.gradient
-    if pull @ search.covariance(best.information) @ pull <= TOLERABLE**2:
-        return laplace, best
+    there = corrected.corrected(best.point)
+    pull = there.gradient - best.point.gradient
+    if (distance := pull @ search.covariance(best.information) @ pull) <= TOLERABLE**2:
+        return laplace, best, there.value - best.point.value + distance / 2
 
     likelihood, better = climb(model, random, corrected, ladder, max_iter, best.point.x)
     change = better.point.x - best.point.x
@@ -114,4 +123,4 @@ def _checked(
             f"errors out here, because each {random.factors[0].grouping.name!r} has so little "
             "data. Use bayes_glmm, or pass nodes=1 for lme4's answer."
         )
-    return likelihood, better
+    return likelihood, better, 0.0

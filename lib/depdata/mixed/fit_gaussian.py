@@ -19,6 +19,7 @@ from .linear import LinearModel
 from .parameters import Layout, Parameters, Point
 from .random_part import RandomPart
 from .sparsity import Sparsity
+from .surface import Surface
 from .uncertainty import GaussianUncertainty
 
 FEW_EFFECTS = 300  # with more, a second peak is very unlikely, and looking for one is costly
@@ -59,6 +60,7 @@ def fit_gaussian(model: Model, random: RandomPart, reml: bool, max_iter: int) ->
         model.family,
         singular,
         partial(GaussianUncertainty, model, fit, fit.v, variance, likelihood, best),
+        Surface(likelihood, best, partial(in_user_units, model, random)),
         "REML" if reml else "maximum likelihood",
         sigma=sigma,
     )

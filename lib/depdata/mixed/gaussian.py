@@ -45,7 +45,7 @@ class GaussianLikelihood:
         if not (fit.squares > 0 and np.isfinite(fit.H.log_det)):
             return Point.impossible(x)
         slope = -(fit.log_det_slope(self.reml) + fit.squares_slope() / self.variance(fit)) / 2
-        gradient = (2 * self.units * slope @ fit.Lambda)[self.layout.free]
+        gradient = (2 * self.units * slope @ self.Lambda(x))[self.layout.free]
         return Point(x, self.value(fit), gradient, fit, partial(self._information, fit, slope))
 
     def _information(self, fit: LinearFit, slope: Array) -> Array:

@@ -5,8 +5,9 @@ from functools import partial
 import pandas as pd
 
 from ..checks import check_count
-from ..families import build_model
+from ..families import Model, build_model
 from ..results.mixed import require_random_terms
+from .estimates import Estimates
 from .fit import GLMMFit
 from .fit_discrete import fit_discrete
 from .fit_gaussian import fit_gaussian
@@ -25,13 +26,13 @@ def glmm(
     reml: bool = True,
     max_iter: int = 300,
 ) -> GLMMFit:
-    """Fit a mixed model with one grouping factor by maximum likelihood.
+    """Fit a mixed model by maximum likelihood.
 
     Parameters
     ----------
     formula
-        As in lme4, with up to three random effects: `"y ~ x + (1 + x | id)"`. A double bar makes
-        them uncorrelated.
+        As in lme4, with nested or crossed factors: `"y ~ x + (1 + x | school/pupil) + (1 | item)"`.
+        Each factor may have three effects. A double bar makes them uncorrelated.
     data
         One row for each observation, in any order. Rows with a missing value are dropped.
     family, link
@@ -40,7 +41,9 @@ def glmm(
         For a binomial response that counts successes, the column of totals.
     nodes
         Adaptive Gauss-Hermite nodes for each effect; 1 is the Laplace approximation. By default,
-        nodes are added until the estimates stop moving. Gaussian models are exact and need none.
+        nodes are added until the estimates stop moving. That is possible for one factor, or two
+        nested ones with only an intercept for the outer. Other designs get Laplace's approximation,
+        corrected if it is over half a standard error out. Gaussian models are exact and need none.
     reml
         For a Gaussian model, whether to use the restricted likelihood.
     max_iter
@@ -58,9 +61,13 @@ def glmm(
         check_count("nodes", nodes)
     model = build_model(formula, data, family, link, trials=trials)
     require_random_terms(model)
+    estimate = partial(_estimate, nodes=nodes, max_iter=max_iter)
+    return GLMMFit(model, estimate, bool(reml) and model.family.is_linear, nodes is not None)
+
+
+def _estimate(model: Model, reml: bool, nodes: int | None, max_iter: int) -> Estimates:
     random = RandomPart.of(model)
     check_random_part(model, random)
-    if not model.family.is_linear:
-        return GLMMFit(model, fit_discrete(model, random, nodes, max_iter), None)
-    fit = partial(fit_gaussian, model, random, max_iter=max_iter)
-    return GLMMFit(model, fit(reml=bool(reml)), partial(fit, reml=False) if reml else None)
+    if model.family.is_linear:
+        return fit_gaussian(model, random, reml, max_iter)
+    return fit_discrete(model, random, nodes, max_iter)

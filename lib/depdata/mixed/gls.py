@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,11 @@ from ..design import columns
 from ..families import Model, build_model
 from ..glm import times
 from ..results import WaldFit
+from ..results.candidate import Candidate
+from ..results.variances import COLUMNS
 from .gls_likelihood import GLSEstimates
 from .gls_structures import Autoregressive, Exchangeable, Independence, Structure, Unstructured
+from .profile import profile_interval
 
 LARGEST_MATRIX = 5_000  # rows of `residual_cov`, which then takes 200 MB
 
@@ -108,8 +112,39 @@ class GLSFit(WaldFit):
     def aic(self) -> float:
         """Akaike's criterion. Under REML it is that of the maximum likelihood fit, since the
         restricted likelihood changes with the predictors' units."""
-        at = self._estimates.refit(reml=False) if self._estimates.reml else self._estimates
-        return 2 * (at.n_parameters - at.loglik)
+        own = self._candidate()
+        return 2 * (own.n_parameters - (own.refit(own.model, False) if own.reml else own).loglik)
+
+    def variance_components(self, level: float = 0.95) -> pd.DataFrame:
+        """`estimate`, `lower` and `upper` for each SD and correlation.
+
+        The intervals profile the likelihood that was maximized, restricted or not.
+        """
+        at = self._estimates
+        names = ["sigma", "alpha"][: len(at.maximum.point.x)]
+        if isinstance(self.sigma, pd.Series):
+            names = [f"sigma[{j}]" for j in self.sigma.index]
+            names += [f"alpha[{j}, {k}]" for j, k in combinations(self.sigma.index, 2)]
+        estimates = [at.component(k, at.maximum.point.x) for k in range(len(names))]
+        ends = [
+            profile_interval(at.likelihood, at.maximum, partial(at.component, k), level)
+            for k in range(len(estimates))
+        ]
+        return pd.DataFrame(np.column_stack([estimates, ends]), names, COLUMNS)
+
+    def _candidate(self) -> Candidate:
+        at, correlation, kept = self._estimates, self._correlation, self._model.rows.kept
+
+        def refit(model: Model, reml: bool) -> Candidate:
+            estimates = GLSEstimates(model, at.lay_out, reml)
+            return GLSFit(model, estimates, correlation, self._time)._candidate()
+
+        def draw(rng: np.random.Generator) -> Array:
+            return self.simulate(seed=rng).to_numpy()[kept, 0]
+
+        return Candidate(
+            at.model, at.loglik, at.n_parameters, at.reml, refit, draw, None, correlation
+        )
 
     @property
     def residual_cov(self) -> pd.DataFrame:
@@ -141,15 +176,19 @@ class GLSFit(WaldFit):
         simulated = self._fitted_eta()[:, None] + at.sigma * errors
         return pd.DataFrame(rows.aligned(simulated), index=rows.index)
 
-    def residuals(self, kind: str = "pearson") -> pd.Series:
+    def residuals(self, kind: str = "pearson", *, seed: int | None = None) -> pd.Series:
         """`"response"` residuals y - mu, or `"pearson"` ones, divided by each row's SD.
 
-        Both are on the data's index, with NaN in dropped rows.
+        `"quantile"` ones are the same as those. All are on the data's index, with NaN in dropped rows.
         """
-        residuals = super().residuals(kind)
-        return residuals / self._model.rows.aligned(self._sds()) if kind == "pearson" else residuals
+        residuals = super().residuals(kind, seed=seed)
+        return (
+            residuals / self._model.rows.aligned(self._response_dispersion())
+            if kind == "pearson"
+            else residuals
+        )
 
-    def _sds(self) -> Array:
+    def _response_dispersion(self) -> Array:
         if isinstance(self.sigma, pd.Series):
             return self.sigma.to_numpy()[self._occasions().codes]
         return np.full(self.n_obs, self.sigma)

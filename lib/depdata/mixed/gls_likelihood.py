@@ -1,11 +1,10 @@
 """The likelihood of y ~ N(X beta, sigma^2 R(theta)), and its maximum in the user's units."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from ..arrays import Array
 from ..errors import ConvergenceError
@@ -102,19 +101,11 @@ class GLSEstimates:
         sigma, self.theta = self.likelihood.unpack(best.x)
         self.sigma = float(self.scale * sigma)
 
-    def refit(self, *, reml: bool, y: Array | None = None) -> "GLSEstimates":
-        model = self.model if y is None else replace(self.model, y=y)
-        return GLSEstimates(model, self.lay_out, reml)
-
-    def components(self, x: Array) -> pd.Series:
-        """The SDs and correlations at any x, by name."""
+    def component(self, k: int, x: Array) -> float:
+        """The kth of the SDs and correlations at any x."""
         sigma, theta = self.likelihood.unpack(x)
-        sd, alpha = self.structure.reported(theta)
-        sd = self.scale * sigma * sd
-        if isinstance(sd, pd.Series) and isinstance(alpha, pd.Series):
-            names = [f"sigma[{j}]" for j in sd.index] + [f"alpha[{j}, {k}]" for j, k in alpha.index]
-            return pd.Series([*sd, *alpha], names)
-        return pd.Series({"sigma": sd, "alpha": alpha}).iloc[: len(x)]
+        sds, alphas = self.structure.components(theta)
+        return np.append(self.scale * sigma * sds, alphas)[k]
 
     def degrees_of_freedom(self, L: Array) -> Array:
         rows = L @ self.basis @ self.root

@@ -6,6 +6,7 @@ log |R|, and the gradient in theta of log |R| + tr(G C' R^(-1) C) for a given ma
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,10 @@ class Structure(ABC):
     @abstractmethod
     def reported(self, theta: Array) -> tuple[float | pd.Series, float | pd.Series]:
         """The SDs, as multiples of sigma, and alpha."""
+
+    def components(self, theta: Array) -> tuple[Any, Any]:
+        """The same without labels, which is quicker."""
+        return self.reported(theta)
 
     def is_independence(self, theta: Array) -> bool:
         """Whether theta has run off towards R = I, where the likelihood is rightly flat."""
@@ -289,6 +294,10 @@ class Unstructured(Structure):
 
     def draw(self, theta: Array, rng: np.random.Generator) -> Array:
         return (rng.normal(size=self.shape) @ (self.L0 @ self._A(theta)).T)[self.cells]
+
+    def components(self, theta: Array) -> tuple[Array, Array]:
+        sd, correlation = sds_and_correlations(self.L0 @ self._A(theta))
+        return sd, correlation[np.tri(len(sd), k=-1, dtype=bool).T]
 
     def reported(self, theta: Array) -> tuple[pd.Series, pd.Series]:
         sd, correlation = sds_and_correlations(self.L0 @ self._A(theta))

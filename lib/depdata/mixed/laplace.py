@@ -46,7 +46,8 @@ class LaplaceLikelihood:
     nodes: int = 1
 
     def __call__(self, x: Array, near: Point | None = None) -> Point:
-        mode = self.mode(self.layout.unpack(x), near.state if near else None)
+        at = self.layout.unpack(x)
+        mode = self.mode(at, near.state if near else None)
         if mode is None:
             return Point.impossible(x)
         y, random, family = self.model.y, self.sparsity.random, mode.family
@@ -59,12 +60,13 @@ class LaplaceLikelihood:
         via_weight = to_weight * mode.weight_slope
         to_v = random.times(mode.Lambda.T, random.Z.T @ via_weight)
         found = self.chained(mode, mode.score + via_weight, to_v)
-        to_Lambda, to_shape = -np.linalg.solve(mode.Lambda.T, mode.H.learnt()), found.log_shape * 0
+        to_Lambda = found.Lambda - np.linalg.solve(mode.Lambda.T, mode.H.learnt())
+        to_Lambda = to_Lambda @ np.linalg.solve(mode.Lambda, at.Lambda)  # undoes `invertible`
+        to_shape = found.log_shape
         if family.has_shape:
             own = family.shape_score(y, mode.eta) + family.constant_shape_score(y)
             to_shape += own.sum() + to_weight @ family.shape_derivatives(y, mode.eta)[1]
-        direct = Parameters(found.beta * 0, to_Lambda, to_shape)
-        gradient = self.layout.pack(found) + self.layout.pack(direct)
+        gradient = self.layout.pack(Parameters(found.beta, to_Lambda, to_shape))
         return Point(x, float(value), gradient, mode, partial(self._information, mode))
 
     def chained(self, mode: Mode, to_eta: Array, to_v: Array) -> Parameters:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array
+from ..families import Discrete
 from .clusters import Clusters
 from .laplace import LaplaceLikelihood, Mode
 from .parameters import Layout, Parameters, Point
@@ -17,6 +18,7 @@ from .quadrature import QuadratureLikelihood
 
 @dataclass(frozen=True)
 class CorrectedLikelihood:
+    family: Discrete
     laplace: LaplaceLikelihood
     by_factor: list[QuadratureLikelihood]
     layout: Layout
@@ -26,10 +28,10 @@ class CorrectedLikelihood:
     def of(cls, laplace: LaplaceLikelihood, nodes: int) -> "CorrectedLikelihood":
         stacked = [Clusters.of(laplace.model, f, nodes) for f in laplace.sparsity.random.factors]
         by_factor = [QuadratureLikelihood(laplace.family, c, laplace.layout, 1) for c in stacked]
-        return cls(laplace, by_factor, laplace.layout, nodes)
+        return cls(laplace.family, laplace, by_factor, laplace.layout, nodes)
 
     def __call__(self, x: Array, near: Point | None = None) -> Point:
-        return self.corrected(self.laplace(x, near))
+        return self.corrected(replace(self.laplace, family=self.family)(x, near))
 
     def corrected(self, point: Point) -> Point:
         if not np.isfinite(point.value):
@@ -45,7 +47,8 @@ class CorrectedLikelihood:
             shift = random.Z @ (u * is_other)
             modes = [random.split(mode.v)[f][:, block.clusters] for block in clusters.blocks]
             fine, rough = (
-                replace(own, nodes=k).integrals(at, modes, shift) for k in (self.nodes, 1)
+                replace(own, family=self.family, nodes=k).integrals(at, modes, shift)
+                for k in (self.nodes, 1)
             )
             if not (fine and rough):
                 return Point.impossible(point.x)

@@ -6,11 +6,13 @@ the outer nodes held still, the gradient is the average over them of the inner g
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse, special
 
 from ..arrays import Array
+from ..families import Discrete
 from .integration import grid
 from .parameters import Layout, Parameters, Point, spread_of_scores
 from .peaks import MAX_STEPS
@@ -32,6 +34,7 @@ def parents(inner: Factor, outer: Factor) -> Array | None:
 
 @dataclass(frozen=True)
 class NestedLikelihood:
+    family: Discrete
     inner: QuadratureLikelihood
     outer: Factor
     children: sparse.csr_array  # sums the inner clusters, in their blocks' order, by outer cluster
@@ -42,7 +45,7 @@ class NestedLikelihood:
     def of(cls, inner: QuadratureLikelihood, outer: Factor, parent: Array) -> "NestedLikelihood":
         m = len(parent)
         children = sparse.csr_array((np.ones(m), (parent[inner.clusters.levels], np.arange(m))))
-        return cls(inner, outer, children, inner.layout, inner.nodes)
+        return cls(inner.family, inner, outer, children, inner.layout, inner.nodes)
 
     def __call__(self, x: Array, near: Point | None = None) -> Point:
         at = self.layout.unpack(x)
@@ -61,12 +64,16 @@ class NestedLikelihood:
             scores.append(self.layout.pack(own))
         log_integrals = special.logsumexp(logs, axis=0)
         U = np.einsum("ki,kci->ci", np.exp(logs - log_integrals), scores)  # the mean over nodes k
-        value = self.inner.constant(at) + log_integrals.sum()
+        value = self._inner.constant(at) + log_integrals.sum()
         return Point(x, float(value), U.sum(axis=1), (centre, modes), spread_of_scores(U))
+
+    @cached_property
+    def _inner(self) -> QuadratureLikelihood:
+        return replace(self.inner, family=self.family, nodes=self.nodes)
 
     def _given(self, at: Parameters, b: Array, modes: list[Array] | None) -> Integrals | None:
         shift = (at.Lambda[self.outer.block].item() * b)[self.outer.grouping.codes]
-        return replace(self.inner, nodes=self.nodes).integrals(at, modes, shift)
+        return self._inner.integrals(at, modes, shift)
 
     def _centred(
         self, at: Parameters, b: Array, modes: list[Array] | None

@@ -19,7 +19,7 @@ from .small_matrices import inverse_root, log_determinant, times, transposed
 from .sparsity import Links, Pair, Sparsity
 
 # Lambda's diagonal is kept this far from zero, so that it can be inverted. Squared, it is lost.
-LEAST_SD = 1e-6
+LEAST_SD = 1e-7
 
 Linked = dict[Pair, Array]  # for each pair of factors, a small matrix for each of their links
 

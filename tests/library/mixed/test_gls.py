@@ -129,14 +129,33 @@ def test_one_giant_cluster(correlation):
         _ = fit.residual_cov
 
 
-def test_components_and_refits():
-    data = simulate()
-    fit = gls(data, "unstructured")
-    at = fit._estimates
-    named = at.components(at.maximum.point.x)
-    assert_allclose(named, [*fit.sigma, *fit.alpha])
-    assert named["alpha[1, 4]"] == fit.alpha[1, 4]
-    assert_allclose(at.refit(reml=True, y=2 * data["y"].to_numpy()).beta, 2 * fit.coef)
+def test_exchangeable_intervals_and_tests_are_those_of_the_random_intercept():
+    sleep, formula = dd.load("sleepstudy"), "Reaction ~ Days"
+    fits = {
+        name: dd.gls(formula, sleep, cluster="Subject", time="Days", correlation=name, reml=False)
+        for name in ("independence", "exchangeable", "ar1", "unstructured")
+    }
+    mixed = dd.glmm(f"{formula} + (1 | Subject)", sleep, reml=False)
+    alpha = fits["exchangeable"].variance_components().loc["alpha"]
+    assert_allclose(alpha, mixed.icc().iloc[0], atol=1e-4)
+    table = dd.compare(**fits)
+    gain = dd.compare(mixed)["statistic"].iloc[1]
+    assert table.loc["exchangeable", "statistic"] == approx(gain, abs=1e-4)
+    assert "against independence" in table.loc["ar1", "note"]
+    assert table.loc["unstructured", "df"] == 53
+    assert list(table["aic"]) == approx([fit.aic for fit in fits.values()])
+
+
+def test_an_occasions_sd_has_the_profile_interval_of_a_normal_sample():
+    sleep = dd.load("sleepstudy").query("Days < 3")
+    options = {"cluster": "Subject", "time": "Days", "correlation": "unstructured"}
+    fit = dd.gls("Reaction ~ factor(Days)", sleep, **options)
+    table = fit.variance_components()
+    assert_allclose(table["estimate"], [*fit.sigma, *fit.alpha])
+    ratios = (sleep.query("Days == 1")["Reaction"].std() / table.loc["sigma[1]"][1:]) ** 2
+    assert_allclose(17 * (ratios - 1 - np.log(ratios)), 3.8415, atol=1e-3)
+    assert_allclose(fit.residuals("quantile"), fit.residuals(), atol=1e-8)
+    assert_allclose(fit.means("Days")["estimate"], sleep.groupby("Days")["Reaction"].mean())
 
 
 def test_display():

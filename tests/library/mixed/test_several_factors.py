@@ -200,3 +200,15 @@ def test_requests_that_are_refused():
         ValueError, match="nodes=5 needs one grouping factor, or two that are nested"
     ):
         dd.glmm("event ~ x + (1 | pupil) + (1 | item)", simulated(1), family="binomial", nodes=5)
+
+
+@pytest.mark.parametrize("second", ["school", "item"])
+@pytest.mark.parametrize(("response", "family"), [("event", "binomial"), ("count", "negbin")])
+def test_default_fits_can_be_compared_and_profiled(response, family, second):
+    data, formula = simulated(8), f"{response} ~ x + (1 | pupil)"
+    one = dd.glmm(formula, data, family=family)
+    two = dd.glmm(f"{formula} + (1 | {second})", data, family=family)
+    assert two.loglik > one.loglik - 0.05  # Laplace's own height would be lower than that.
+    assert dd.compare(one, two)["df"].iloc[1] == 1
+    for table in (two.variance_components(), two.icc()):
+        assert table["estimate"].between(table["lower"], table["upper"]).all()
