@@ -12,7 +12,8 @@ from . import alone, peers
 from .problems import PROBLEMS, Problem, seconds
 
 # The largest gaps allowed: in estimates, as a share of a standard error, and between errors.
-AGREEMENT = {"gee": (0.1, 0.02), "glmm": (0.1, 0.05), "bayes_glmm": (0.3, 0.15)}
+AGREEMENT = {"gee": (0.1, 0.02), "glmm": (0.1, 0.05), "gls": (0.1, 0.02), "bayes_glmm": (0.3, 0.15)}
+ROUGH_ERRORS = {"gpboost"}  # whose errors, with crossed factors, are a stochastic estimate
 CORRECTED_TARGET = 10
 
 
@@ -40,7 +41,8 @@ def compare(problem: Problem) -> bool:
             print(f"  {peer:12} stopped at the time limit")
         else:
             gaps = np.abs([(fit.coef - answer.coef) / fit.se, fit.se / answer.se - 1]).max(axis=1)
-            agrees = (gaps < AGREEMENT[problem.fitter]).all()
+            within = gaps < AGREEMENT[problem.fitter]
+            agrees = within[0] and (within[1] or peer in ROUGH_ERRORS)
             verdict = f"estimates within {gaps[0]:.1g} SE, errors within {gaps[1]:.2%}"
             print(f"  {peer:12} {cost(answer.seconds, answer.ess)}; {verdict}", end="")
             print("" if agrees else ": DISAGREES")

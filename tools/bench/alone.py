@@ -16,6 +16,7 @@ import depdata as dd
 from .problems import FIXED, seconds, simulate
 
 MIXED = FIXED + " + (1 | id)"
+NESTED = MIXED + " + (1 | site)"
 
 
 def _fitters(family: str, link: str | None = None) -> dict[str, Callable[[pd.DataFrame], Any]]:
@@ -26,6 +27,8 @@ def _fitters(family: str, link: str | None = None) -> dict[str, Callable[[pd.Dat
         "gee, ar1": partial(gee, correlation="ar1"),
         "glmm, 11 nodes": partial(dd.glmm, MIXED, nodes=11, **options),
         "glmm": partial(dd.glmm, MIXED, **options),
+        "glmm, nested, Laplace": partial(dd.glmm, NESTED, nodes=1, **options),
+        "glmm, nested, Gaussian": partial(dd.glmm, NESTED),
     }
 
 
@@ -69,6 +72,14 @@ def _calls(m: int) -> dict[str, Callable[[], Any]]:
         "GLMM predict, marginal": partial(glmm.predict, data, kind="marginal"),
         "GLMM predict, conditional": partial(glmm.predict, data, kind="conditional"),
         "marginal_coef": glmm.marginal_coef,
+        "glmm, nested, logit": partial(dd.glmm, NESTED, data, family="binomial"),
+        "glmm and summary, logit": lambda: _fitters("binomial")["glmm"](data).summary(),
+        "gls, ar1": partial(dd.gls, FIXED, data, cluster="id", time="t", correlation="ar1"),
+        "variance_components": glmm.variance_components,
+        "icc": glmm.icc,
+        "compare": partial(dd.compare, glmm),
+        "differences": partial(glmm.differences, "x5"),
+        "quantile residuals": partial(glmm.residuals, "quantile"),
         "lorelogram": partial(dd.lorelogram, "y", data, cluster="id", time="t"),
         "fit_spike_slab (ten times the rows)": partial(dd.fit_spike_slab, z),
     }

@@ -12,12 +12,18 @@ fit <- switch(request$peer,
     list(coef = coef(model), se = sqrt(diag(vcov(model))))
   },
   lme4 = function() {
-    model <- glmer(formula, data, request$family, nAGQ = request$nodes)
+    is_linear <- request$family == "gaussian"
+    model <- if (is_linear) lmer(formula, data) else glmer(formula, data, request$family, nAGQ = request$nodes)
+    if (request$profile) confint(model, parm = "theta_", quiet = TRUE)
     list(coef = fixef(model), se = sqrt(diag(as.matrix(vcov(model)))))
   },
   glmmTMB = function() {
     model <- glmmTMB(formula, data, request$family)
     list(coef = fixef(model)$cond, se = sqrt(diag(vcov(model)$cond)))
+  },
+  mmrm = function() {
+    model <- mmrm(update(formula, sprintf("~ . + us(%s | %s)", request$time, request$cluster)), data)
+    list(coef = coef(model), se = sqrt(diag(vcov(model))))
   },
   rstanarm = function() {
     family <- if (request$family == "negbin") neg_binomial_2() else request$family

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import multiprocessing
+import re
 import shutil
 import subprocess
 import tempfile
@@ -10,12 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import formulaic
 import numpy as np
 import pandas as pd
 
-from .problems import PREDICTORS, Problem, seconds
+from .problems import Problem, seconds
 
-TIME_LIMIT, SAMPLING_TIME_LIMIT = 15, 600
+TIME_LIMIT, LONG_TIME_LIMIT = 15, 600
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,37 @@ def _statsmodels(problem: Problem, data: pd.DataFrame) -> tuple[Any, Any]:
 
 def _glmm(problem: Problem, data: pd.DataFrame) -> tuple[Any, Any]:
     glmm, options = importlib.import_module("glmm"), problem.options
-    fit = glmm.fit(data, problem.formula, options["family"], nagq=options["nodes"])
+    fit = glmm.fit(
+        data, problem.formula, options.get("family", "gaussian"), nagq=options.get("nodes", 1)
+    )
     return fit.beta, fit.se
 
 
 def _gpboost(problem: Problem, data: pd.DataFrame) -> tuple[Any, Any]:
     gpboost = importlib.import_module("gpboost")
-    model = gpboost.GPModel(group_data=data["id"].to_numpy(), likelihood="bernoulli_logit")
-    model.fit(y=data["y"].to_numpy(), X=np.column_stack([np.ones(len(data)), data[PREDICTORS]]))
+    groups = re.findall(r"\| (\w+)", problem.formula)
+    y, X = formulaic.model_matrix(problem.formula.split(" + (")[0], data)
+    model = gpboost.GPModel(group_data=data[groups].to_numpy(), likelihood="bernoulli_logit")
+    model.fit(y=y.to_numpy().ravel(), X=X.to_numpy())
     coef, se = model.get_coef(std_err=True).to_numpy()
     return coef, se
 
 
+def _mixedlm(problem: Problem, data: pd.DataFrame) -> tuple[Any, Any]:
+    mixedlm = importlib.import_module("mixedlm")
+    fit = (mixedlm.glmer if problem.options else mixedlm.lmer)(problem.formula, data)
+    return list(fit.fixef().values()), np.sqrt(np.diag(fit.vcov()))
+
+
+def _mixedlm_rs(problem: Problem, data: pd.DataFrame) -> tuple[Any, Any]:
+    ((fixed, effects, group),) = re.findall(r"(.*) \+ \((.*) \| (.*)\)", problem.formula)
+    mixedlm = importlib.import_module("mixedlm_rs").mixedlm
+    fit = mixedlm(fixed, data, groups=data[group], re_formula=f"~{effects}").fit()
+    return fit.fe_params, fit.bse_fe
+
+
 IN_PYTHON = {"statsmodels": _statsmodels, "glmm": _glmm, "gpboost": _gpboost}
+IN_PYTHON |= {"mixedlm": _mixedlm, "mixedlm_rs": _mixedlm_rs}
 
 
 def _timed(peer: str, problem: Problem, data: pd.DataFrame) -> Answer:
@@ -82,10 +102,11 @@ def run(peer: str, problem: Problem, data: pd.DataFrame) -> Answer | None:
                 return pool.apply_async(_timed, (peer, problem, data)).get(TIME_LIMIT + 5)
             except multiprocessing.TimeoutError:
                 return None
-    limit = SAMPLING_TIME_LIMIT if peer == "rstanarm" else TIME_LIMIT + 5
+    limit = LONG_TIME_LIMIT if peer == "rstanarm" or problem.profile else TIME_LIMIT + 5
     with tempfile.TemporaryDirectory() as folder:
         data.to_csv(Path(folder, "data.csv"), index=False)
-        request = {"peer": peer, "formula": problem.formula, **problem.options}
+        request = {"peer": peer, "formula": problem.formula, "profile": problem.profile}
+        request |= {"family": "gaussian", **problem.options}
         Path(folder, "request.json").write_text(json.dumps(request))
         command = ["Rscript", str(Path(__file__).with_name("peers.R").resolve())]
         try:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..arrays import Array
 from ..errors import listing
@@ -21,7 +22,7 @@ def triangular_factor(X: Array, weights: Array | None) -> Array:
     """Upper-triangular R with a positive diagonal, such that R'R is the mean of x x'."""
     if weights is not None:
         X = X * np.sqrt(weights / weights.mean())[:, None]
-    R = np.linalg.qr(X, mode="r") / np.sqrt(len(X))
+    R = np.triu(lapack.dgeqrf(X)[0][: X.shape[1]]) / np.sqrt(len(X))  # of X = Q R
     return R * np.where(np.diag(R) < 0, -1, 1)[:, None]
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from functools import reduce
+from itertools import combinations, product
 from math import prod
 
 import numpy as np
@@ -106,22 +107,30 @@ def build_matrix(
 
     Variables in `as_ones` keep their columns, but are left out of the products.
     """
-    blocks, names, terms = [], [], []
+    columns, names, terms = [], [], []
     for part in recipe:
-        block, labels = np.ones((1, n_rows)), [""]
+        coded = []
         for v in part.variables:
-            if variables[v].levels is None:
-                own, own_names = values[v].T, [v.name + suffix for suffix in variables[v].suffixes]
-            else:
-                coding, own_names = variables[v].coding(v in part.full)
-                own = coding.T[:, values[v].codes]
-            own = np.ones_like(own) if v in as_ones else own
-            labels = [f"{before}:{name}" for name in own_names for before in labels]
-            block = (own[:, None] * block).reshape(len(labels), n_rows)
-        blocks.append(block)
-        names += [label[1:] or "Intercept" for label in labels]
-        terms += [part.term] * len(labels)
+            own = _coded(variables[v], values[v], v in part.full)
+            coded.append([(name, np.ones(1)) for name, _ in own] if v in as_ones else own)
+        for chosen in product(*reversed(coded)):  # As in R, the first variable varies fastest.
+            labels, factors = zip(*chosen[::-1], strict=True) if chosen else (["Intercept"], [1.0])
+            columns.append(factors)
+            names.append(":".join(labels))
+            terms.append(part.term)
+    X = np.empty((len(columns), n_rows))
+    for j, factors in enumerate(columns):
+        X[j] = reduce(np.multiply, factors)
     if len(set(names)) < len(names):
         twice = pd.Index(names)[pd.Index(names).duplicated()]
         raise ValueError(f"Two coefficients would be named {listing(twice)}. Rename a column.")
-    return Matrix(np.concatenate(blocks).T, names, terms, recipe)
+    return Matrix(X.T, names, terms, recipe)
+
+
+def _coded(variable: Variable, values: Values, full: bool) -> list[tuple[str, Array]]:
+    """One variable's own columns, with their names."""
+    if variable.levels is None:
+        names = [variable.expression.name + suffix for suffix in variable.suffixes]
+        return list(zip(names, values.T, strict=True))
+    coding, names = variable.coding(full)
+    return list(zip(names, coding.T.take(values.codes, axis=1), strict=True))

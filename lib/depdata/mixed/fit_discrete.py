@@ -32,7 +32,7 @@ CORRECTING_RUNGS = 4  # more nodes would be finer than the correction itself
 
 
 def fit_discrete(model: Model, random: RandomPart, nodes: int | None, max_iter: int) -> Estimates:
-    family, X = model.family, model.rows.X @ orthonormal_basis(model.fixed)
+    family, X = model.family, (orthonormal_basis(model.fixed).T @ model.rows.X.T).T
     assert isinstance(family, Discrete)
     layout = Layout(X.shape[1], random.free)
     laplace = LaplaceLikelihood(model, family, X, Sparsity(random), layout)

@@ -23,24 +23,19 @@ from .surface import Surface
 from .uncertainty import GaussianUncertainty
 
 FEW_EFFECTS = 300  # with more, a second peak is very unlikely, and looking for one is costly
+CLEAR = 3.0  # standard errors: with every SD this far from zero, no simulation had a second peak
 LARGEST_RATIO = 1e6  # of an SD to sigma; past it, the residuals are lost to rounding
 
 
 def fit_gaussian(model: Model, random: RandomPart, reml: bool, max_iter: int) -> Estimates:
     ols, M = _least_squares(model)
     linear = LinearModel.of(Sparsity(random), M)
-    sds = starting.gaussian_sds(random, M[:, -1])
-    likelihood = GaussianLikelihood(linear, Layout(0, random.free), reml, np.ones((len(sds), 1)))
-    if is_small := random.bounds[-1] <= FEW_EFFECTS:
-        sds = starting.scanned_sds(likelihood, sds)
-    likelihood = replace(likelihood, units=np.maximum(sds, 1)[:, None])
-
-    f = _Watched(model, likelihood)
-    best = search.score(f, f(likelihood.x(np.diag(sds))), max_iter)
-    for Lambda in starting.other_gaussian_starts(random, likelihood.Lambda(best.point.x)):
-        with suppress(ConvergenceError):
-            other = search.score(f, f(likelihood.x(Lambda)), max_iter)
-            best = other if other.point.value > best.point.value + HIGHER_PEAK else best
+    units = np.ones((len(random.free), 1))
+    likelihood = GaussianLikelihood(linear, Layout(0, random.free), reml, units)
+    start, is_small = starting.gaussian_moments(random, M[:, -1]), random.bounds[-1] <= FEW_EFFECTS
+    best = _quick_search(_Watched(model, likelihood), start, max_iter)
+    if best is None or (_is_doubtful(likelihood, best) and (is_small or starting.has_few(random))):
+        likelihood, best = _thorough_search(model, likelihood, np.diag(start), max_iter)
     x, singular = snapped_to_zero(likelihood, likelihood.layout, best)
 
     if not (is_small or singular):  # The search's last, tiny step is not worth a factorization.
@@ -66,15 +61,43 @@ def fit_gaussian(model: Model, random: RandomPart, reml: bool, max_iter: int) ->
     )
 
 
+def _quick_search(f: "_Watched", start: Array, max_iter: int) -> search.Maximum | None:
+    """A few scoring steps from the moment estimates, which is all that most data need."""
+    with suppress(ConvergenceError):
+        return search.score(f, f(f.likelihood.x(start)), min(max_iter, search.SCORING_STEPS))
+    return None
+
+
+def _is_doubtful(likelihood: GaussianLikelihood, best: search.Maximum) -> bool:
+    errors = likelihood.layout.unpack(search.spread(best.information)).Lambda
+    sds, se = np.diag(likelihood.Lambda(best.point.x)), np.diag(np.linalg.norm(errors, axis=2))
+    return bool((np.abs(sds) < CLEAR * se).any())
+
+
+def _thorough_search(
+    model: Model, likelihood: GaussianLikelihood, sds: Array, max_iter: int
+) -> tuple[GaussianLikelihood, search.Maximum]:
+    """Scan each SD, measure it in units of its best size, and climb from several starts."""
+    sds, random = starting.scanned_sds(likelihood, sds), likelihood.linear.sparsity.random
+    likelihood = replace(likelihood, units=np.maximum(sds, 1)[:, None])
+    f = _Watched(model, likelihood)
+    best = search.score(f, f(likelihood.x(np.diag(sds))), max_iter)
+    for Lambda in starting.other_gaussian_starts(random, likelihood.Lambda(best.point.x)):
+        with suppress(ConvergenceError):
+            other = search.score(f, f(likelihood.x(Lambda)), max_iter)
+            best = other if other.point.value > best.point.value + HIGHER_PEAK else best
+    return likelihood, best
+
+
 def _least_squares(model: Model) -> tuple[Array, Array]:
     """Its coefficients, and X beside its residuals, which keep a large mean from costing digits."""
-    X, r = model.rows.X @ orthonormal_basis(model.fixed), model.y - model.rows.offset
-    beta = np.zeros(X.shape[1])
+    X, r = orthonormal_basis(model.fixed).T @ model.rows.X.T, model.y - model.rows.offset
+    beta = np.zeros(len(X))
     for _ in range(2):  # The second pass mends what rounding left of X's orthogonality.
-        step = r @ X / len(X)
-        beta, r = beta + step, r - X @ step
+        step = X @ r / len(r)
+        beta, r = beta + step, r - step @ X
     check_variation(model, r @ r / len(r), beta)
-    return beta, np.column_stack([X, r])
+    return beta, np.vstack([X, r]).T
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from ..checks import check_count
+from ..environment import one_thread
 from ..families import Model, build_model
 from ..results.mixed import require_random_terms
 from .estimates import Estimates
@@ -15,6 +16,7 @@ from .identifiability import check_random_part
 from .random_part import RandomPart
 
 
+@one_thread
 def glmm(
     formula: str,
     data: pd.DataFrame,
@@ -65,6 +67,7 @@ def glmm(
     return GLMMFit(model, estimate, bool(reml) and model.family.is_linear, nodes is not None)
 
 
+@one_thread
 def _estimate(model: Model, reml: bool, nodes: int | None, max_iter: int) -> Estimates:
     random = RandomPart.of(model)
     check_random_part(model, random)

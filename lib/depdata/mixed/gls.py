@@ -10,6 +10,7 @@ import pandas as pd
 from ..arrays import Array
 from ..checks import check_count
 from ..design import columns
+from ..environment import one_thread
 from ..families import Model, build_model
 from ..glm import times
 from ..results import WaldFit
@@ -22,6 +23,7 @@ from .profile import profile_interval
 LARGEST_MATRIX = 5_000  # rows of `residual_cov`, which then takes 200 MB
 
 
+@one_thread
 def gls(
     formula: str,
     data: pd.DataFrame,
@@ -177,10 +179,7 @@ class GLSFit(WaldFit):
         return pd.DataFrame(rows.aligned(simulated), index=rows.index)
 
     def residuals(self, kind: str = "pearson", *, seed: int | None = None) -> pd.Series:
-        """`"response"` residuals y - mu, or `"pearson"` ones, divided by each row's SD.
-
-        `"quantile"` ones are the same as those. All are on the data's index, with NaN in dropped rows.
-        """
+        """As for other fits, but `"pearson"` residuals are divided by each row's own SD."""
         residuals = super().residuals(kind, seed=seed)
         return (
             residuals / self._model.rows.aligned(self._response_dispersion())

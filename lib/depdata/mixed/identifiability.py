@@ -86,7 +86,8 @@ def _has_fixed_means(model: Model, grouping: Grouping) -> bool:
 
 def _covariance_is_identified(ZZ: Array, free: Array) -> bool:
     """Whether every change to the effects' covariance changes Z Sigma Z' in some cluster."""
-    ZZ = ZZ / (np.trace(ZZ) + np.finfo(float).tiny)
-    a, b = np.nonzero(free)
-    overlap = ZZ[a[:, None], a] * ZZ[b[:, None], b] + ZZ[a[:, None], b] * ZZ[b[:, None], a]
-    return bool(np.linalg.matrix_rank(overlap.sum(axis=2), rtol=ROUNDING) == len(a))
+    flat = (ZZ / (np.trace(ZZ) + np.finfo(float).tiny)).reshape(free.size, -1)
+    sums, (a, b) = (flat @ flat.T).reshape(free.shape * 2), np.nonzero(free)
+    c, d = a[:, None], b[:, None]
+    overlap = sums[c, a, d, b] + sums[c, b, d, a]  # of the changes at (a, b) and at (c, d)
+    return bool(np.linalg.matrix_rank(overlap, rtol=ROUNDING) == len(a))

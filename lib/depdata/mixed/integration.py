@@ -43,8 +43,13 @@ class Averages:
 
 
 def integrate(family: Discrete, block: Block, peak: Peak, ZL: Array, nodes: int) -> Averages:
-    x, log_weights = grid(nodes, len(ZL))
     q, n, m = ZL.shape
+    if nodes == 1:  # The only node is the mode, where x = 0.
+        top = family.kernel(block.y, block.trials, peak.eta)[0].sum(0) - (peak.mode**2).sum(0) / 2
+        shape_score = family.shape_score(block.y, peak.eta).sum(0) if family.has_shape else 0.0
+        zeros = np.zeros((q, 1, m)), np.zeros((q, m)), np.zeros((q, q, m))
+        return Averages(top + log_determinant(peak.S), peak.score, *zeros, shape_score)
+    x, log_weights = grid(nodes, q)
     v = peak.mode[:, None] + x.T @ peak.S
     terms = log_weights[:, None] - np.einsum("aki,aki->ki", v, v) / 2  # less v'v / 2
     scores, shape_scores = np.empty((len(terms), n, m)), np.zeros_like(terms)

@@ -58,7 +58,7 @@ class LaplaceLikelihood:
         ZL = [mode.Lambda[factor.block].T @ factor.Z for factor in random.factors]
         to_weight = -mode.H.row_variances(ZL, self.sparsity.links) / 2
         via_weight = to_weight * mode.weight_slope
-        to_v = random.times(mode.Lambda.T, random.Z.T @ via_weight)
+        to_v = random.times(mode.Lambda.T, random.totals(via_weight))
         found = self.chained(mode, mode.score + via_weight, to_v)
         to_Lambda = found.Lambda - np.linalg.solve(mode.Lambda.T, mode.H.learnt())
         to_Lambda = to_Lambda @ np.linalg.solve(mode.Lambda, at.Lambda)  # undoes `invertible`
@@ -74,10 +74,10 @@ class LaplaceLikelihood:
         random, to_shape = self.sparsity.random, np.zeros(0)
         # The mode makes the slope in v zero, so it moves by H^(-1) times any change in that slope.
         to_slope = mode.H.solve(to_v)
-        to_score = random.Z @ random.times(mode.Lambda, to_slope)
+        to_score = random.per_row(random.times(mode.Lambda, to_slope))
         to_eta = to_eta - mode.weight * to_score
-        to_Lambda = random.outer(random.Z.T @ to_eta, mode.v)
-        to_Lambda += random.outer(random.Z.T @ mode.score, to_slope)
+        to_Lambda = random.outer(random.totals(to_eta), mode.v)
+        to_Lambda += random.outer(random.totals(mode.score), to_slope)
         if mode.family.has_shape:
             to_shape = to_score[None] @ mode.family.shape_derivatives(self.model.y, mode.eta)[0]
         return Parameters(to_eta @ self.X, to_Lambda, to_shape)
@@ -87,11 +87,11 @@ class LaplaceLikelihood:
         family, Lambda = self.family.with_log_shape(at.log_shape), invertible(at.Lambda)
         y, n, random = self.model.y, self.model.trials, self.sparsity.random
         v, H = (near.v, near.H) if near else (np.zeros(random.bounds[-1]), None)
-        eta = self.X @ at.beta + self.model.rows.offset + random.Z @ random.times(Lambda, v)
+        eta = self.X @ at.beta + self.model.rows.offset + random.per_row(random.times(Lambda, v))
         distance = np.inf
         for _ in range(MAX_STEPS):
             score, weight, weight_slope = family.derivatives(y, n, eta)
-            slope = random.times(Lambda.T, random.Z.T @ score) - v
+            slope = random.times(Lambda.T, random.totals(score)) - v
             step = H.solve(slope) if H else slope
             if H is None or not AT_PEAK < slope @ step < STILL_USEFUL * distance:
                 H = Precision.of(self.sparsity, cross_products(self.sparsity, weight), Lambda)
@@ -100,7 +100,7 @@ class LaplaceLikelihood:
                     break
                 if slope @ step < 10 * AT_PEAK:
                     return Mode(family, Lambda, v, H, eta, score, weight, weight_slope)
-            distance, move = float(slope @ step), random.Z @ random.times(Lambda, step)
+            distance, move = float(slope @ step), random.per_row(random.times(Lambda, step))
             share = 1.0 if distance < NEAR_PEAK else self._safe_share(family, eta, move, v, step)
             v, eta = v + share * step, eta + share * move
         return self.mode(at) if near else None
@@ -124,8 +124,8 @@ class LaplaceLikelihood:
     def linearized(self, mode: Mode) -> LinearModel:
         """The weighted linear model that has the same mode and curvature."""
         random, weight = self.sparsity.random, np.maximum(mode.weight, np.finfo(float).eps)
-        response = random.Z @ random.times(mode.Lambda, mode.v) + mode.score / weight
-        return LinearModel.of(self.sparsity, np.column_stack([self.X, response]), weight)
+        response = random.per_row(random.times(mode.Lambda, mode.v)) + mode.score / weight
+        return LinearModel.of(self.sparsity, np.vstack([self.X.T, response]).T, weight)
 
     def _information(self, mode: Mode) -> Array:
         fit = self.linearized(mode).solve(mode.Lambda, mode.H)

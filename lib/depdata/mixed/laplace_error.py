@@ -44,7 +44,7 @@ class CorrectedLikelihood:
             clusters, f = own.clusters, random.factors.index(own.clusters.factor)
             is_other = np.ones(len(u))
             random.split(is_other)[f][:] = 0
-            shift = random.Z @ (u * is_other)
+            shift = random.per_row(u * is_other)
             modes = [random.split(mode.v)[f][:, block.clusters] for block in clusters.blocks]
             fine, rough = (
                 replace(own, family=self.family, nodes=k).integrals(at, modes, shift)
@@ -59,7 +59,7 @@ class CorrectedLikelihood:
             to_eta = np.zeros(len(shift))
             for block, a, b in zip(clusters.blocks, fine.to_eta, rough.to_eta, strict=True):
                 to_eta[block.rows[block.present]] = (a - b)[block.present]
-            to_u = (random.Z.T @ to_eta) * is_other
+            to_u = random.totals(to_eta) * is_other
             found = self.laplace.chained(mode, 0 * to_eta, random.times(mode.Lambda.T, to_u))
             to_Lambda = found.Lambda + random.outer(to_u, mode.v)
             gradient += self.layout.pack(Parameters(found.beta, to_Lambda, found.log_shape))

@@ -20,7 +20,7 @@ CANCELLED = 1e-3  # a difference smaller than this share of its terms is found f
 @dataclass(frozen=True)
 class LinearModel:
     sparsity: Sparsity
-    M: Array  # [X, y]
+    M: Array  # [X, y], with each column contiguous
     weights: Array | None
     MWM: Array
     ZWM: Array
@@ -29,8 +29,8 @@ class LinearModel:
     @classmethod
     def of(cls, sparsity: Sparsity, M: Array, weights: Array | None = None) -> "LinearModel":
         WM = M if weights is None else M * weights[:, None]
-        ZWM, ZWZ = sparsity.random.Z.T @ WM, cross_products(sparsity, weights)
-        return cls(sparsity, M, weights, M.T @ WM, ZWM, ZWZ)
+        ZWM = np.stack([sparsity.random.totals(column) for column in WM.T], axis=1)
+        return cls(sparsity, M, weights, M.T @ WM, ZWM, cross_products(sparsity, weights))
 
     def solve(self, Lambda: Array, H: Precision | None = None) -> "LinearFit":
         random, Lambda = self.sparsity.random, invertible(Lambda)
@@ -39,7 +39,8 @@ class LinearModel:
         explained = H.solve(pull)  # the v that best fits each column of M
         products = self.MWM - pull.T @ explained  # M' V^(-1) M
         if (np.diag(products) < CANCELLED * np.diag(self.MWM)).any():
-            left = self.M - random.Z @ random.times(Lambda, explained)
+            u = random.times(Lambda, explained)
+            left = self.M - np.transpose([random.per_row(column) for column in u.T])
             weighted = left if self.weights is None else left * self.weights[:, None]
             products = left.T @ weighted + explained.T @ explained
         cov = np.linalg.inv(products[:-1, :-1])

@@ -14,6 +14,7 @@ from scipy import special
 
 from ..arrays import Array
 from ..checks import tail_area
+from ..environment import one_thread
 from ..errors import ConvergenceError
 from .parameters import Likelihood, Point
 from .search import Maximum, spread
@@ -31,6 +32,7 @@ IMPOSSIBLE = 1e6  # a finite fall in log-likelihood, from which the search can s
 MAX_SEARCHES, MAX_STEPS = 12, 30  # one search of eight steps is usual
 
 
+@one_thread
 def profile_interval(
     likelihood: Likelihood,
     best: Maximum,

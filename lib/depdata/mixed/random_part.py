@@ -4,10 +4,9 @@ A vector of effects holds one factor after another, each as a (q, m) array laid 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import block_diag
 
 from ..arrays import Array
@@ -63,14 +62,17 @@ class RandomPart:
         """Where each factor's effects begin, and the last ones end."""
         return [0, *np.cumsum([factor.q * factor.m for factor in self.factors]).tolist()]
 
-    @cached_property
-    def Z(self) -> sparse.csr_array:
-        pairs = zip(self.factors, self.bounds, strict=False)
-        where = [start + a * f.m + f.grouping.codes for f, start in pairs for a in range(f.q)]
-        values = np.concatenate([factor.Z for factor in self.factors]).T
-        starts = np.arange(0, values.size + 1, len(where))
-        shape = (len(values), self.bounds[-1])
-        return sparse.csr_array((values.ravel(), np.stack(where, 1).ravel(), starts), shape)
+    def per_row(self, u: Array) -> Array:
+        """Z u."""
+        pairs = zip(self.factors, self.split(u), strict=True)
+        parts = (
+            z * own[f.grouping.codes] for f, part in pairs for z, own in zip(f.Z, part, strict=True)
+        )
+        return reduce(np.add, parts)
+
+    def totals(self, values: Array) -> Array:
+        """Z' values."""
+        return np.concatenate([f.sums(z * values) for f in self.factors for z in f.Z])
 
     def split(self, v: Array) -> list[Array]:
         """Each factor's part as (q, m), followed by any further axes of v."""

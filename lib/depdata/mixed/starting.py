@@ -32,12 +32,18 @@ def shared_variance(factor: Factor, score: Array, weight: Array) -> float:
     return max(products / expected, SMALLEST_START) if has_pairs else 1.0
 
 
-def gaussian_sds(random: RandomPart, residuals: Array) -> Array:
-    """Moment estimates of the SDs relative to sigma."""
-    r, shares = residuals / residuals.std(), np.zeros(len(random.free))
-    for factor in random.factors:
-        shares[factor.columns] = [shared_variance(factor, z * r, z * z) for z in factor.Z]
-    return np.sqrt(shares / max(1 - shares.sum(), 1 - HIGHEST_START))
+def gaussian_moments(random: RandomPart, residuals: Array) -> Array:
+    """A moment estimate of Lambda, relative to sigma."""
+    r, blocks = residuals / residuals.std(), []
+    for factor, sums in zip(random.factors, random.split(random.totals(r)), strict=True):
+        sds = np.sqrt([shared_variance(factor, z * r, z * z) for z in factor.Z])
+        # The clusters' totals understate the correlations, which is the safe way to err.
+        totals = np.eye(factor.q) * np.finfo(float).tiny + sums @ sums.T
+        correlation = totals / np.sqrt(np.diag(totals))[:, None] / np.sqrt(np.diag(totals))
+        shrunk = HIGHEST_START * correlation + (1 - HIGHEST_START) * np.eye(factor.q)
+        blocks.append(sds[:, None] * np.linalg.cholesky(shrunk))
+    Lambda = random.joined(blocks) * random.free
+    return Lambda / np.sqrt(max(1 - (Lambda**2).sum(), 1 - HIGHEST_START))
 
 
 def scanned_sds(likelihood: GaussianLikelihood, sds: Array) -> Array:
@@ -54,9 +60,14 @@ def scanned_sds(likelihood: GaussianLikelihood, sds: Array) -> Array:
     return sds
 
 
+def has_few(random: RandomPart) -> bool:
+    """Whether some factor has several effects, and few clusters to tell them apart."""
+    return any(factor.m <= FEW_CLUSTERS and factor.q > 1 for factor in random.factors)
+
+
 def other_gaussian_starts(random: RandomPart, found: Array) -> Iterator[Array]:
     """With few clusters, several effects can share the variation in more than one way."""
-    if any(factor.m <= FEW_CLUSTERS and factor.q > 1 for factor in random.factors):
+    if has_few(random):
         yield from (sd * np.eye(len(found)) for sd in OTHER_SDS)
     yield from mirrored(random, found)
 

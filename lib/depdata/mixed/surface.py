@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ..arrays import Array
+from ..environment import one_thread
 from ..families import Model
 from .gaussian import GaussianLikelihood
 from .parameters import Likelihood, Parameters, Point
@@ -33,6 +34,7 @@ class FullSurface:
     variances: Callable[[Array], tuple[Array, float]]  # the user's Lambda, and sigma or the shape
 
 
+@one_thread
 def full_surface(model: Model, surface: Surface) -> FullSurface:
     """Make sigma, or 1 / sqrt(shape), the last entry of x."""
     f, x, information = surface.likelihood, surface.best.point.x, surface.best.information

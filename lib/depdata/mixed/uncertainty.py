@@ -14,6 +14,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..design import Rows
+from ..environment import one_thread
 from ..families import Model
 from ..glm import orthonormal_basis
 from . import satterthwaite, search
@@ -84,6 +85,7 @@ class Uncertainty(ABC):
         changes = self._changes(lambda fit: rows @ fit.cov @ rows.T)
         return satterthwaite.joint_degrees_of_freedom(*changes)
 
+    @one_thread
     def of_predictions(self, rows: Rows) -> tuple[Array, Array, Array]:
         """The error of x' beta + z' u in each row: the variance that it would have with beta
         known, its weights on the error of beta, and its degrees of freedom."""
@@ -120,6 +122,7 @@ class GaussianUncertainty(Uncertainty):
     best: search.Maximum
 
     @cached_property
+    @one_thread
     def _errors(self) -> Errors:
         here = self.best.point
         information, points = search.probed(self.likelihood, here, self.best.information)
@@ -142,6 +145,7 @@ class DiscreteUncertainty(Uncertainty):
     linear: LinearModel
 
     @classmethod
+    @one_thread
     def at(cls, laplace: LaplaceLikelihood, at: Parameters) -> "DiscreteUncertainty":
         mode = laplace.mode(at)
         assert mode is not None
@@ -149,6 +153,7 @@ class DiscreteUncertainty(Uncertainty):
         return cls(laplace.model, linear.solve(mode.Lambda, mode.H), mode.v, 1.0, linear)
 
     @cached_property
+    @one_thread
     def _errors(self) -> Errors:
         linear, random = self.linear, self.fit.random
         most = [
