@@ -42,6 +42,8 @@ parts:
       - file: docs/data
       - file: docs/phrasebook
       - file: docs/library
+      - file: docs/formulas
+      - file: docs/results
       - file: docs/differences
       - file: docs/accuracy
       - file: docs/speed

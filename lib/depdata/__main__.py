@@ -48,7 +48,11 @@ def main() -> None:
         "--channel", default=CHANNEL, help="the address of a conda-forge mirror"
     )
     commands.choices["compile-stan"].add_argument(
-        "--jobs", type=int, choices=range(1, 5), default=2, help="compilers at once, 2-3 GB each"
+        "--jobs",
+        type=int,
+        choices=range(1, 5),
+        default=2,
+        help="compilers at once; each needs a lot of memory",
     )
     options = vars(parser.parse_args())
     try:

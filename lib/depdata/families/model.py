@@ -5,6 +5,7 @@ from typing import Any
 
 from ..checks import check_choice
 from ..design import Design, build_design
+from ..environment import one_thread
 from .base import Family
 from .binomial import BinomialLogit, BinomialProbit
 from .counts import NegativeBinomial, Poisson
@@ -24,6 +25,7 @@ class Model(Design):
     family: Family
 
 
+@one_thread
 def build_model(
     formula: str, data: Any, family: str, link: str | None = None, **columns: Any
 ) -> Model:

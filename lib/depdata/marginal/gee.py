@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ..checks import check_choice, check_count
+from ..environment import one_thread
 from ..families import Model, build_model
 from ..glm import BLOCK_ROWS, Independence, WorkingCorrelation, make_blocks, times
 from .autoregressive import Autoregressive
@@ -14,6 +15,7 @@ from .unstructured import Unstructured
 BLOCK_NUMBERS = 2_000_000  # in a block's D, so that its working copies stay small when p is large
 
 
+@one_thread
 def gee(
     formula: str,
     data: pd.DataFrame,

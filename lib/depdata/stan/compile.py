@@ -73,7 +73,7 @@ def _build(
         if make.returncode:
             raise StanError(
                 f"Could not compile {filename} with the CmdStan in {cmdstan.folder}. "
-                f"It needs up to 3 GB of free memory. make said:\n{make.stderr.strip()[-2000:]}"
+                f"It may have run out of memory. make said:\n{make.stderr.strip()[-2000:]}"
             )
         # Copy, then rename: a half-written binary is never found.
         Path(shutil.copy(target, binary.with_suffix(".partial"))).replace(binary)

@@ -113,7 +113,7 @@ def install_cmdstan(channel: str = CHANNEL) -> CmdStan:
     cache = cache_folder()
     with locked(cache / "toolchain.lock"):
         if not find_cmdstan():  # another process may have finished while we waited
-            print(f"Installing {PACKAGE} and a C++ compiler (0.9 GB) in {cache}", file=sys.stderr)
+            print(f"Installing {PACKAGE} and a C++ compiler in {cache}", file=sys.stderr)
             prefix, partial, downloads = cache / "toolchain", cache / "partial", cache / "downloads"
             for leftover in (prefix, partial):
                 shutil.rmtree(leftover, ignore_errors=True)
