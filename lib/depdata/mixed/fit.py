@@ -164,15 +164,21 @@ class GLMMFit(MixedFit, WaldFit):
         return self._predictions(rows, eta, variance, df, level)
 
     def _linearized(self, rows: Rows, kind: str) -> tuple[Array, Array, Array]:
-        if kind == "conditional":
-            raise ValueError(
-                "glmm has no conditional means, since their errors need the joint uncertainty of "
-                "all the clusters' effects. Use kind='marginal' or 'typical', predict for single "
-                "rows, or bayes_glmm."
-            )
         if kind == "marginal" and not self._family.is_linear:
             return self._marginal(rows)
         return super()._linearized(rows, kind)
+
+    def _average(self, rows: Rows, shares: Array, kind: str) -> tuple[Array, ...]:
+        if kind != "conditional":
+            return super()._average(rows, shares, kind)
+        mu, slope = self._family.link.mean_and_slope(rows.eta(self._beta, self._effects))
+        return shares @ mu, self._uncertainty.total_row(rows, shares * slope)
+
+    def _se_and_df(self, parts: list[Array], kind: str) -> tuple[Array, Array]:
+        if kind != "conditional":
+            return super()._se_and_df(parts, kind)
+        own, net, df = self._uncertainty.of_totals(*parts)
+        return np.sqrt(own + ((net @ self._errors) ** 2).sum(axis=1)), df
 
     def _fitted_eta(self) -> Array:
         return self._model.rows.eta(self._beta, self._effects)

@@ -102,3 +102,8 @@ class LinearFit:
         for f, own in enumerate(ZL):
             X = X - np.einsum("aj,ajc->jc", own, by_beta[f].take(links[f, f].of_row, axis=1))
         return self.H.row_variances(ZL, links), X
+
+    def total_error(self, X: Array, Z: Array) -> tuple[Array, Array]:
+        """The same, where a row of Z weights the effects of any number of clusters."""
+        w = self.random.times(self.Lambda.T, Z.T)
+        return (w * self.H.solve(w)).sum(axis=0), X - w.T @ self.v_by_beta

@@ -89,17 +89,45 @@ class Uncertainty(ABC):
     def of_predictions(self, rows: Rows) -> tuple[Array, Array, Array]:
         """The error of x' beta + z' u in each row: the variance that it would have with beta
         known, its weights on the error of beta, and its degrees of freedom."""
-        random, terms = self.fit.random, self.model.effects
-        X, all_Z = rows.X @ orthonormal_basis(self.model.fixed), np.hstack(rows.Z) @ random.basis
-        Z = [all_Z.T[factor.columns] for factor in random.factors]
-        codes = {id(term.grouping): own for term, own in zip(terms, rows.codes, strict=True)}
-        links = find_links(random, [codes[id(factor.grouping)] for factor in random.factors])
+        X, Z, codes = self._by_factor(rows)
+        links = find_links(self.fit.random, codes)
+        return self._with_df(lambda fit: fit.prediction_error(X, Z, links))
 
+    def total_row(self, rows: Rows, weights: Array) -> Array:
+        """A weighted sum of the rows of [X, Z], where Z has a column for each cluster's effect."""
+        X, Z, codes = self._by_factor(rows)
+        totals = [
+            np.bincount(own, weights * z, factor.m)
+            for factor, columns, own in zip(self.fit.random.factors, Z, codes, strict=True)
+            for z in columns
+        ]
+        return np.concatenate([weights @ X, *totals])
+
+    @one_thread
+    def of_totals(self, totals: Array) -> tuple[Array, Array, Array]:
+        """As `of_predictions`, for rows like those of `total_row`."""
+        X, Z = np.hsplit(totals, [len(self.fit.beta)])
+        return self._with_df(lambda fit: fit.total_error(X, Z))
+
+    def _by_factor(self, rows: Rows) -> tuple[Array, list[Array], list[Array]]:
+        """X, and each factor's Z and codes, in the solver's units."""
+        random, terms = self.fit.random, self.model.effects
+        Z = (np.hstack(rows.Z) @ random.basis).T
+        codes = {id(term.grouping): own for term, own in zip(terms, rows.codes, strict=True)}
+        return (
+            rows.X @ orthonormal_basis(self.model.fixed),
+            [Z[factor.columns] for factor in random.factors],
+            [codes[id(factor.grouping)] for factor in random.factors],
+        )
+
+    def _with_df(
+        self, error: Callable[[LinearFit], tuple[Array, Array]]
+    ) -> tuple[Array, Array, Array]:
         def total(fit: LinearFit) -> Array:
-            own, net = fit.prediction_error(X, Z, links)
+            own, net = error(fit)
             return own + _quadratic(net, fit.cov)
 
-        own, net = self.fit.prediction_error(X, Z, links)
+        own, net = error(self.fit)
         df = satterthwaite.degrees_of_freedom(*self._changes(total))
         return self.variance * np.abs(own), net @ self.model.fixed.R, df
 

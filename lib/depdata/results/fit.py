@@ -132,7 +132,8 @@ class Fit(Displayed):
             also choose the values of `by`. Set an exposure to 1 to get rates.
         kind
             As in a mixed model's `predict`. The default, the population mean, is what `gee`
-            estimates too. Only a Bayesian fit has `"conditional"` means.
+            estimates too. `"conditional"` means are those of the fitted clusters, and `by` may
+            then be a grouping factor.
         """
         grid, link = Grid.of(self._model, by, at, kind), self._family.link
         weights = pd.DataFrame(np.eye(len(grid.index)), grid.index)

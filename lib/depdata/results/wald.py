@@ -99,6 +99,16 @@ class WaldFit(Fit):
         """The link of each row's mean, its gradient in beta, and its errors."""
         return rows.eta(self._beta), rows.X, rows.X @ self._errors
 
+    def _average(self, rows: Rows, shares: Array, kind: str) -> tuple[Array, ...]:
+        """The rows' average mean, then the parts of its error, which add as the means do."""
+        eta, gradients, errors = self._linearized(rows, kind)
+        mu, slope = self._family.link.mean_and_slope(eta)
+        return shares @ mu, shares * slope @ gradients, shares * slope @ errors
+
+    def _se_and_df(self, parts: list[Array], kind: str) -> tuple[Array, Array]:
+        gradients, errors = parts
+        return np.linalg.norm(errors, axis=1), self._degrees_of_freedom(gradients)
+
     def _of_means(
         self,
         grid: Grid,
@@ -107,15 +117,11 @@ class WaldFit(Fit):
         level: float,
         adjust: str | None = "none",
     ) -> pd.DataFrame:
-        averages = []
-        for rows, shares in grid.cells():
-            eta, gradients, errors = self._linearized(rows, grid.kind)
-            mu, slope = self._family.link.mean_and_slope(eta)
-            averages.append((shares @ mu, shares * slope @ gradients, shares * slope @ errors))
-        means, gradients, errors = map(np.array, zip(*averages, strict=True))
+        averages = [self._average(rows, shares, grid.kind) for rows, shares in grid.cells()]
+        means, *parts = map(np.array, zip(*averages, strict=True))
         scaled = on_scale(links[0], means)
         chain = weights.to_numpy() / links[0].mean_and_slope(scaled)[1]  # the delta method
-        se, df = np.linalg.norm(chain @ errors, axis=1), self._degrees_of_freedom(chain @ gradients)
+        se, df = self._se_and_df([chain @ part for part in parts], grid.kind)
         table = wald_table(weights.to_numpy() @ scaled, se, df, level, weights.index)
         table = adjusted(table, df, level, adjust, len(means) // grid.n_settings, grid.n_settings)
         return back_transformed(table, links[1])

@@ -36,6 +36,36 @@ def test_a_mean_with_every_column_set_is_a_prediction_with_its_interval(small):
         assert_allclose(table[expected.columns], expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("count", "poisson")])
+def test_a_conditional_mean_of_one_row_is_its_prediction(small, response, family):
+    fit = dd.glmm(f"{response} ~ x + (x | id) + (1 | visit)", small, family=family)
+    table = fit.means("id", at={"x": 2, "visit": 1}, kind="conditional")
+    expected = fit.predict({"id": table.index, "x": 2, "visit": 1}, kind="conditional")
+    assert_allclose(table[expected.columns], expected, rtol=1e-6)
+
+
+def test_conditional_differences_have_the_errors_of_hendersons_equations():
+    sleep = dd.load("sleepstudy").iloc[::-1].drop(range(0, 180, 7))
+    fit = dd.glmm("Reaction ~ Days + (1 | Subject)", sleep)
+    Z = pd.get_dummies(sleep["Subject"], dtype=float)
+    C = np.column_stack([np.ones(len(Z)), sleep["Days"], Z])
+    penalty = np.diag([0, 0, *[(fit.sigma / fit.re_sd.item()) ** 2] * 18])
+    inverse = np.linalg.inv(C.T @ C + penalty)
+    solution = inverse @ C.T @ sleep["Reaction"].to_numpy()
+
+    days = fit.means("Days", at={"Days": [3]}, kind="conditional")
+    people = fit.differences("Subject", reference=Z.columns[0], kind="conditional")
+    L = np.vstack([[1, 3, *Z.mean()], np.eye(20)[3:] - np.eye(20)[2]])
+    both = pd.concat([days, people])
+    assert_allclose(both["estimate"], L @ solution, rtol=1e-6)
+    assert_allclose(both["se"], fit.sigma * np.diag(L @ inverse @ L.T) ** 0.5, rtol=1e-5)
+
+
+def test_only_a_mixed_model_has_conditional_means(small):
+    with pytest.raises(ValueError, match="needs random effects"):
+        dd.gee("y ~ arm", small, cluster="id").means("arm", kind="conditional")
+
+
 def test_successes_in_trials_give_the_means_of_the_single_trials():
     herds = dd.load("cbpp").assign(big=lambda d: d["size"] > 15)
     cows = herds.loc[herds.index.repeat(herds["size"])]
@@ -127,7 +157,7 @@ def test_a_misspelt_label_is_refused_where_the_formula_only_compares_it(fitter, 
         ({"adjust": "fdr"}, "adjust must be one of"),
         ({"scale": "odds_ratio"}, "binomial"),
         ({"scale": "ratio", "at": {"x": -9}}, "has no log"),
-        ({"kind": "conditional"}, "conditional"),
+        ({"kind": "fitted"}, "kind must be one of"),
     ],
 )
 def test_a_bad_request_names_its_cause(fitter, small, asked, message):
