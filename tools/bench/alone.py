@@ -17,6 +17,7 @@ from .problems import FIXED, seconds, simulate
 
 MIXED = FIXED + " + (1 | id)"
 NESTED = MIXED + " + (1 | site)"
+SITE_SD = 0.5
 
 
 def _fitters(family: str, link: str | None = None) -> dict[str, Callable[[pd.DataFrame], Any]]:
@@ -33,16 +34,20 @@ def _fitters(family: str, link: str | None = None) -> dict[str, Callable[[pd.Dat
 
 
 def _time_and_memory(name: str, sizes: list[int]) -> tuple[float, float]:
-    elapsed, _ = seconds(partial(_fitters("binomial")[name], simulate(sizes)), budget=3)
+    data = simulate(sizes, site_sd=SITE_SD * ("nested" in name))
+    fit = partial(_fitters("binomial")[name], data)
+    fit()  # The peak is read now, since `seconds` holds one result while it makes the next.
     unit = 1 if sys.platform == "darwin" else 1024
-    return elapsed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    return seconds(fit, budget=4)[0], peak
 
 
 def growth() -> pd.DataFrame:
     """Each fit runs in a new process, whose peak memory includes Python and the data."""
     rows = {}
     layouts = ([5] * 20_000, [5] * 200_000, [50_000] + [5] * 10_000)
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+    # A process that was spawned would inherit the record of this one's peak memory.
+    with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
         for name in _fitters("binomial"):
             small, large, giant = (pool.apply(_time_and_memory, (name, s)) for s in layouts)
             rows[name] = [small[0], large[0], large[0] / small[0], large[1], giant[0]]
@@ -59,6 +64,7 @@ def _calls(m: int) -> dict[str, Callable[[], Any]]:
         for name in ("gee, exchangeable", "glmm"):
             calls[f"{name}, {link or family}"] = partial(fitters[name], data)
     gee, glmm = (_fitters("binomial")[name](data) for name in ("gee, exchangeable", "glmm"))
+    sites = simulate([5] * m, site_sd=SITE_SD)
     z = np.random.default_rng(1).normal(size=50 * m) + 4 * (np.arange(50 * m) % 100 == 0)
 
     def qic() -> float:
@@ -72,7 +78,7 @@ def _calls(m: int) -> dict[str, Callable[[], Any]]:
         "GLMM predict, marginal": partial(glmm.predict, data, kind="marginal"),
         "GLMM predict, conditional": partial(glmm.predict, data, kind="conditional"),
         "marginal_coef": glmm.marginal_coef,
-        "glmm, nested, logit": partial(dd.glmm, NESTED, data, family="binomial"),
+        "glmm, nested, logit": partial(dd.glmm, NESTED, sites, family="binomial"),
         "glmm and summary, logit": lambda: _fitters("binomial")["glmm"](data).summary(),
         "gls, ar1": partial(dd.gls, FIXED, data, cluster="id", time="t", correlation="ar1"),
         "variance_components": glmm.variance_components,

@@ -18,7 +18,9 @@ PREDICTORS = ["x1", "x2", "x3", "x4", "x5"]
 FIXED = "y ~ " + " + ".join(PREDICTORS)
 
 
-def simulate(sizes: Any, family: str = "binomial", slope_sd: float = 0) -> pd.DataFrame:
+def simulate(
+    sizes: Any, family: str = "binomial", slope_sd: float = 0, site_sd: float = 0
+) -> pd.DataFrame:
     """Five predictors, the last constant in each cluster, and a random intercept of SD 1."""
     rng = np.random.default_rng(1)
     ids = np.repeat(np.arange(len(sizes)), sizes)
@@ -26,6 +28,8 @@ def simulate(sizes: Any, family: str = "binomial", slope_sd: float = 0) -> pd.Da
     data["x5"] = rng.binomial(1, 0.5, len(sizes))[ids].astype(float)
     u = rng.normal(size=(2, len(sizes)))[:, ids]
     eta = -0.5 + data.to_numpy() @ [0.5, -0.3, 0.2, 0, 0.4] + u[0] + slope_sd * u[1] * data["x1"]
+    if site_sd:
+        eta += rng.normal(0, site_sd, len(sizes))[ids // 10]
     draw = {
         "gaussian": lambda: rng.normal(eta),
         "binomial": lambda: rng.binomial(1, 1 / (1 + np.exp(-eta))),

@@ -25,8 +25,8 @@ from .surface import Surface
 from .uncertainty import DiscreteUncertainty
 
 TOLERABLE = 0.5  # Laplace's error in standard errors, over all combinations of the parameters
-# The correction is of first order. In nested models, where the truth is known, what it left was
-# below its size in standard errors times its relative change in Lambda. This bounds that product.
+# The correction is of first order. In nested models, where the truth is known, it leaves at most
+# about its size in standard errors times its relative change in Lambda. This bounds that product.
 CORRECTABLE = 1.0
 CORRECTING_RUNGS = 4  # more nodes would be finer than the correction itself
 
