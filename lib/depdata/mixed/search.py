@@ -72,7 +72,7 @@ def maximize(
         elif is_exact:
             break
         else:
-            information, is_exact, age = probed(f, here, information)[0], True, 0
+            information, is_exact, age = probed(f, here, information), True, 0
     raise ConvergenceError(
         "The likelihood's maximum was not reached, so the fit did not converge. Simplify the "
         "random effects, raise max_iter, or use bayes_glmm, whose priors steady weak data."
@@ -96,16 +96,16 @@ def covariance(information: Array) -> Array:
     return (vectors / values) @ vectors.T
 
 
-def probed(f: Likelihood, here: Point, rough: Array) -> tuple[Array, list[Point]]:
-    """The true information, from the gradient at some points close by, and those points."""
+def probed(f: Likelihood, here: Point, rough: Array) -> Array:
+    """The true information, from the gradient at some points close by."""
     values, vectors = _eigen(rough)
     longest = 1e-4 * (1 + np.abs(here.x).max())  # where the likelihood is nearly flat
     lengths = np.minimum(PROBE / np.sqrt(values), longest)
-    points = [f(here.x + step, here) for step in (vectors * lengths).T]
+    changes = [here.gradient - f(here.x + step, here).gradient for step in (vectors * lengths).T]
     # Of the two estimates of each cross term, favour the one taken over the longer step.
-    weighted = [here.gradient - point.gradient for point in points] @ vectors * lengths[:, None]
+    weighted = changes @ vectors * lengths[:, None]
     rotated = (weighted + weighted.T) / np.add.outer(lengths**2, lengths**2)
-    return vectors @ rotated @ vectors.T, points
+    return vectors @ rotated @ vectors.T
 
 
 def _shortened(step: Array, longest: float) -> Array:

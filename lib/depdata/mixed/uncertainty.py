@@ -21,7 +21,7 @@ from . import satterthwaite, search
 from .gaussian import GaussianLikelihood, changes_in_Sigma
 from .laplace import LaplaceLikelihood
 from .linear import LinearFit, LinearModel
-from .parameters import Layout, Parameters
+from .parameters import Layout, Parameters, Point
 from .sparsity import find_links
 
 # A variance of zero is as uncertain as a small one, but cannot be nudged both ways. So it is
@@ -152,9 +152,14 @@ class GaussianUncertainty(Uncertainty):
     @cached_property
     @one_thread
     def _errors(self) -> Errors:
-        here = self.best.point
-        information, points = search.probed(self.likelihood, here, self.best.information)
-        errors = search.spread(information)
+        here, points = self.best.point, list[Point]()
+
+        def recorded(x: Array, near: Point | None = None) -> Point:
+            """The fits that give the curvature also show how each variance changes."""
+            points.append(self.likelihood(x, near))
+            return points[-1]
+
+        errors = search.spread(search.probed(recorded, here, self.best.information))
         errors = errors[:, (errors**2).sum(axis=0) < 0.1 / search.FLAT]
         weights = np.linalg.solve(np.transpose([point.x - here.x for point in points]), errors).T
         rises = weights @ [point.state.squares / self.fit.squares - 1 for point in points]

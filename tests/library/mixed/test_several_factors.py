@@ -181,14 +181,28 @@ def test_a_factor_with_no_variance_gives_the_fit_without_it(response, family):
     assert_allclose(fit.summary().iloc[:, :2], without.summary().iloc[:, :2], rtol=1e-3)
 
 
-def test_nested_factors_cost_memory_in_proportion_to_the_rows():
-    data = simulated(7, outer=20_000, inner=2)
+def fit_and_peak_memory(*arguments, **options):
     tracemalloc.start()
-    fit = dd.glmm("y ~ x + (1 | school/pupil)", data)
+    fit = dd.glmm(*arguments, **options)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    return fit, peak
+
+
+def test_nested_factors_cost_memory_in_proportion_to_the_rows():
+    data = simulated(7, outer=20_000, inner=2)
+    fit, peak = fit_and_peak_memory("y ~ x + (1 | school/pupil)", data)
     assert peak < 100e6
     assert_allclose(fit.re_sd, [0.8, 1.2], atol=0.05)
+
+
+def test_many_coefficients_cost_memory_in_proportion_to_their_columns():
+    rng, n, p = np.random.default_rng(1), 6000, 100
+    ids = np.arange(n) // 3
+    y = rng.poisson(np.exp(rng.normal(size=n // 3))[ids])
+    data = pd.DataFrame({"y": y, "id": ids, "a": rng.integers(0, p, n)})
+    _, peak = fit_and_peak_memory("y ~ factor(a) + (1 | id)", data, family="poisson")
+    assert peak < 20 * 8 * n * p
 
 
 def test_requests_that_are_refused():
