@@ -8,8 +8,8 @@ from sample import ROOT
 from tools.classroom.handout import handout_files
 from tools.pages.book import Book, read
 from tools.pages.exercises import exercises
-from tools.site import build
 from tools.site.browser import serve, visit
+from tools.site.build import build
 from tools.site.edition import Edition
 
 BOOK = Book(ROOT)
