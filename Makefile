@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/.installed
+PDF_TOOLS := .venv/.pdf-installed
 TOOLS := $(BIN)/python -m tools
 
 # Names reach the tools through the environment, unexpanded, so make and the shell never run them.
@@ -42,7 +43,7 @@ preview: $(VENV) ## screenshots of the pages in NB; VIEW takes phone, dark or sl
 format: $(VENV) ## lay out the code in the notebooks, or those in NB
 	@$(TOOLS) -- format "$$NB"
 
-test: $(VENV) ## test the library, the tools, every notebook and the site
+test: $(PDF_TOOLS) ## test the library, the tools, every notebook and the site
 	$(BIN)/python -m depdata install-stan
 	$(BIN)/python -m depdata compile-stan
 	$(TOOLS) compile
@@ -57,7 +58,7 @@ test-oldest: $(VENV) ## test the library on the oldest versions that pyproject.t
 	_build/oldest/bin/python -m depdata install-stan
 	_build/oldest/bin/python -m pytest --numprocesses=auto --maxprocesses=4 tests/library lib
 
-lint: $(VENV) ## run ruff and mypy
+lint: $(PDF_TOOLS) ## run ruff and mypy
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -65,9 +66,11 @@ lint: $(VENV) ## run ruff and mypy
 bench: $(VENV) ## time the library beside its peers, each free to use every core
 	env -u OMP_NUM_THREADS -u OPENBLAS_NUM_THREADS -u MKL_NUM_THREADS $(BIN)/python -m tools.bench
 
-pin: $(VENV) ## bring requirements.txt into line with pyproject.toml
+pin: $(VENV) ## bring the requirements files into line with pyproject.toml
 	$(BIN)/uv pip compile --quiet pyproject.toml --group book --group dev --universal \
 		--python-version 3.11 --no-annotate --custom-compile-command "make pin" -o requirements.txt
+	$(BIN)/uv pip compile --quiet --group pdf --universal --constraint requirements.txt \
+		--python-version 3.11 --no-annotate --custom-compile-command "make pin" -o requirements-pdf.txt
 
 help: ## list these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -79,4 +82,8 @@ $(BIN)/uv:
 
 $(VENV): requirements.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirement requirements.txt --editable .
+	@touch $@
+
+$(PDF_TOOLS): requirements-pdf.txt $(VENV)
+	$(BIN)/uv pip install --quiet --python .venv --requirement requirements-pdf.txt
 	@touch $@

@@ -11,10 +11,12 @@ from .shrinkage import SpikeSlabFit, empirical_bayes, fit_spike_slab, james_stei
 from .stan import Diagnostics, Draws, run_stan
 from .teaching import (
     COLORS,
+    check_answers,
     plot_band,
     plot_intervals,
     plot_residuals,
     run_study,
+    sample_clusters,
     show_source,
     use_style,
 )
@@ -32,6 +34,7 @@ __all__ = [
     "SpikeSlabFit",
     "WaldTest",
     "bayes_glmm",
+    "check_answers",
     "compare",
     "empirical_bayes",
     "fit_beta",
@@ -49,6 +52,7 @@ __all__ = [
     "programs",
     "run_stan",
     "run_study",
+    "sample_clusters",
     "show_source",
     "use_style",
 ]
