@@ -1,0 +1,1 @@
+"""Personal assignments, and marking them with nbgrader."""
