@@ -87,6 +87,7 @@ parts:
       - file: solutions/simulated_power
   - caption: Appendices
     chapters:
+      - file: docs/glossary
       - file: docs/notation
       - file: docs/data
       - file: docs/phrasebook
