@@ -9,23 +9,34 @@ override NB := $(value NB)
 override EX := $(value EX)
 override RELEASE := $(value RELEASE)
 override VIEW := $(value VIEW)
-export NB EX RELEASE VIEW
+override ROSTER := $(value ROSTER)
+override SUBMISSIONS := $(value SUBMISSIONS)
+override TIMEOUT := $(value TIMEOUT)
+export NB EX RELEASE VIEW ROSTER SUBMISSIONS TIMEOUT
+
+# A misspelt ROSTER would give every student the same numbers.
+TYPED := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
+UNKNOWN := $(filter-out PYTHON DEPDATA_% CHROMIUM,$(TYPED))
+KNOWN_ONLY = $(if $(UNKNOWN),$(error Unknown setting: $(UNKNOWN). See `make help`))
 
 # One BLAS thread is faster on these small matrices, and gives the same sums on any core count.
 export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 export MKL_NUM_THREADS := 1
 
-.PHONY: book student handout slides lab refresh preview format test test-oldest lint bench pin help
+.PHONY: book student handout grade slides lab refresh preview format test test-oldest lint bench pin help
 
 book: $(VENV) ## build the site in _build/html
 	@$(TOOLS) book
 
 student: $(VENV) ## the site without solutions in _build/student; RELEASE="polls stein" adds those
-	@$(TOOLS) -- student "$$RELEASE"
+	@$(KNOWN_ONLY)$(TOOLS) -- student "$$RELEASE"
 
-handout: $(VENV) ## an assignment in _build/handout, for EX="polls ticks" or a chapter's name
-	@$(TOOLS) -- handout "$$EX"
+handout: $(VENV) ## an assignment in _build/handout, for EX="polls ticks" or a chapter; ROSTER=class.csv
+	@$(KNOWN_ONLY)$(TOOLS) --roster="$$ROSTER" -- handout "$$EX"
+
+grade: $(VENV) ## mark SUBMISSIONS=folder into _build/grades; TIMEOUT=300 seconds for a cell
+	@$(KNOWN_ONLY)$(TOOLS) --submissions="$$SUBMISSIONS" --timeout="$$TIMEOUT" -- grade "$$EX"
 
 slides: $(VENV) ## a deck for each chapter in _build/slides; NB="gee" for some
 	@$(TOOLS) -- slides "$$NB"

@@ -7,6 +7,7 @@ from pathlib import Path
 from .classroom.handout import build_handout
 from .classroom.slide_preview import preview_slides
 from .classroom.slides import build_slides
+from .marking.roster import read_roster
 from .pages.book import Book, BookError, choose
 from .pages.exercises import exercises
 from .pages.formatting import format_code
@@ -15,10 +16,12 @@ from .pages.refresh import refresh
 from .site.build import build_book, build_student
 from .site.preview import preview
 
-COMMANDS = ["book", "student", "handout", "slides", "refresh", "format", "preview", "compile"]
+COMMANDS = ["book", "student", "handout", "grade", "slides"]
+COMMANDS += ["refresh", "format", "preview", "compile"]
 
 
-def run(book: Book, command: str, names: list[str], view: list[str], jobs: int) -> None:
+def run(book: Book, args: argparse.Namespace) -> None:
+    command, names, view = args.command, args.names.split(), args.view.split()
     match command:
         case "book":
             print(f"The book is in {build_book(book) / 'index.html'}")
@@ -27,10 +30,18 @@ def run(book: Book, command: str, names: list[str], view: list[str], jobs: int) 
         case "handout" if not names:
             raise BookError(f"Name exercises or chapters in EX, from: {', '.join(exercises(book))}")
         case "handout":
-            folder = build_handout(book, names)
+            roster = read_roster(Path(args.roster).expanduser()) if args.roster else None
+            folder = build_handout(book, names, roster)
             print(f"Hand out {folder / 'student'}\nKeep back {folder / 'solved'}")
+        case "grade" if not args.submissions:
+            raise BookError("Name the folder that holds ID/NAME.ipynb, as in SUBMISSIONS=week3.")
+        case "grade":
+            from .marking.grade import grade  # nbgrader is slow to import
+
+            folder = grade(book, Path(args.submissions).expanduser(), names, seconds(args.timeout))
+            print(f"The gradebook is {folder / 'grades.csv'}\nStart at {folder / 'report.html'}")
         case "compile":
-            compile_programs(book, jobs)
+            compile_programs(book, args.jobs)
         case "slides":
             chapters = choose(names, {page.name: page for page in book.chapters}) or book.chapters
             print(f"The decks are in {build_slides(book, chapters)}")
@@ -49,15 +60,26 @@ def run(book: Book, command: str, names: list[str], view: list[str], jobs: int) 
             preview(book, pages, phone="phone" in view, dark="dark" in view)
 
 
+def seconds(typed: str) -> int:
+    if typed and not (typed.isdecimal() and int(typed) > 0):
+        raise BookError(f"TIMEOUT must be a whole number of seconds, such as 600, not {typed!r}.")
+    return int(typed or 300)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tools", description=__doc__)
     parser.add_argument("command", choices=COMMANDS)
     parser.add_argument("names", nargs="?", default="", help="names, separated by spaces")
     parser.add_argument("--view", default="", help="for a preview: phone, dark, both, or slides")
     parser.add_argument("--jobs", type=int, default=2, help="compilers to run at once")
+    parser.add_argument("--roster", default="", help="for a handout: a CSV file with a column id")
+    parser.add_argument("--submissions", default="", help="for marking: a folder for each student")
+    parser.add_argument(
+        "--timeout", default="", help="for marking: the seconds that a cell may run"
+    )
     args = parser.parse_args()
     try:
-        run(Book(Path.cwd()), args.command, args.names.split(), args.view.split(), args.jobs)
+        run(Book(Path.cwd()), args)
     except BookError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

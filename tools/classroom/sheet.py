@@ -23,8 +23,9 @@ mjx-container [data-c] { stroke: none }
 """
 
 
-def problem_sheet(title: str, statements: list[str]) -> str:
+def problem_sheet(title: str, student: str, statements: list[str]) -> str:
     body = "\n".join(map(to_html, statements))
+    heading = escape(f"{title}: problem sheet{f' for {student}' if student else ''}")
     script = MATHJAX.read_text(encoding="utf-8")
     return f"""<!doctype html>
 <html lang="en-GB">
@@ -32,11 +33,11 @@ def problem_sheet(title: str, statements: list[str]) -> str:
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
 <link rel="icon" href="data:,">
-<title>{escape(title)}: problem sheet</title>
+<title>{heading}</title>
 <style>{STYLE}</style>
 </head>
 <body>
-<header>{escape(title)}: problem sheet</header>
+<header>{heading}</header>
 {body}
 <script>{script}</script>
 </body>

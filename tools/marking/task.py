@@ -13,6 +13,7 @@ from nbformat import NotebookNode
 from ..pages.book import BookError
 from ..pages.exercises import Exercise
 from ..pages.pairs import code_cells, markdown_cells, read_stored, tags
+from .roster import folded
 from .scheme import Key, Scheme, load_scheme, plain
 from .variant import Variant, replaced
 
@@ -74,7 +75,7 @@ class Task:
     def personal(self, secret: str, student: str) -> tuple[Version, Key]:
         """The student's first draw that teaches the lesson, and in which mistakes show."""
         assert self.scheme.draw
-        message = f"{student.casefold()}/{self.label}"
+        message = f"{folded(student)}/{self.label}"
         seed = hmac.digest(secret.encode(), message.encode(), "sha256")
         rng = np.random.default_rng(int.from_bytes(seed))
         for _ in range(MOST_DRAWS):

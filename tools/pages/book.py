@@ -1,5 +1,7 @@
 """The book's pages, as listed in _toc.yml."""
 
+import copy
+import functools
 import os
 import re
 from dataclasses import dataclass
@@ -129,9 +131,12 @@ def read(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig")
 
 
+_parse_yaml = functools.cache(yaml.safe_load)  # a class's handouts read the settings many times
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        return yaml.safe_load(read(path))
+        return copy.deepcopy(_parse_yaml(read(path)))
     except yaml.YAMLError as error:
         raise BookError(f"{path.name} is not valid YAML: {error}") from error
 

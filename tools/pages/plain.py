@@ -1,6 +1,7 @@
 """Turn a page into a notebook of plain Markdown, for downloads and handouts."""
 
 from html import escape
+from typing import Any
 from urllib.parse import urlsplit
 
 from markdown_it.token import Token
@@ -68,7 +69,10 @@ def plain_cells(
 
 
 def notebook_file(
-    book: Book, cells: list[NotebookNode], repository: Repository | None = None
+    book: Book,
+    cells: list[NotebookNode],
+    repository: Repository | None = None,
+    metadata: dict[str, Any] | None = None,
 ) -> str:
     """An .ipynb of plain cells, which says what it needs in order to run."""
     if book.site:
@@ -84,7 +88,7 @@ def notebook_file(
     installer = [new_code_cell(INSTALL.format(f"{book.site}{wheel_name()}"))] if book.site else []
     notebook = new_notebook(
         cells=[cells[0], new_markdown_cell(note), *installer, *cells[1:]],
-        metadata={"kernelspec": KERNEL, "language_info": {"name": "python"}},
+        metadata={"kernelspec": KERNEL, "language_info": {"name": "python"}, **(metadata or {})},
     )
     # Close the gaps that check cells leave in the numbering.
     for count, cell in enumerate((c for c in code_cells(notebook) if c.execution_count), 1):

@@ -5,7 +5,8 @@ from audit import audit
 from bs4 import BeautifulSoup
 from sample import ROOT
 
-from tools.classroom.handout import handout_files
+from tools.classroom.handout import handout_files, the_books_own
+from tools.marking.task import Task
 from tools.pages.book import Book, read
 from tools.pages.exercises import exercises
 from tools.site.browser import serve, visit
@@ -50,7 +51,8 @@ def test_search_has_one_box_and_finds_a_chapter(browser, site):
 
 
 def test_problem_sheet_of_every_exercise_has_no_fault(browser, tmp_path):
-    sheet = handout_files(BOOK, list(exercises(BOOK).values()))["student/problems.html"]
+    tasks = list(map(Task, exercises(BOOK).values()))
+    sheet = handout_files(BOOK, tasks, the_books_own(tasks))["student/problems.html"]
     (tmp_path / "sheet.html").write_bytes(sheet)
     with serve(tmp_path) as address:
         faults = audit(browser, address, tmp_path, "sheet.html")
