@@ -25,7 +25,7 @@ def read_table(path: Path, needed: list[str], errors: str = "strict") -> Table:
     try:
         text = path.read_text(encoding="utf-8-sig", errors=errors)
         for delimiter in ",;\t":  # a spreadsheet's choice depends on its language
-            header, *rows = [*csv.reader(io.StringIO(text), delimiter=delimiter), []]
+            header, *rows = list(csv.reader(io.StringIO(text), delimiter=delimiter)) or [[]]
             columns = [name.strip().casefold() for name in header]
             if all(columns.count(name) == 1 for name in needed):
                 padded = ([*map(str.strip, row), *[""] * len(columns)] for row in rows)
