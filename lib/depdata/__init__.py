@@ -17,6 +17,7 @@ from .teaching import (
     plot_residuals,
     run_study,
     sample_clusters,
+    show_chart,
     show_source,
     use_style,
 )
@@ -53,6 +54,7 @@ __all__ = [
     "run_stan",
     "run_study",
     "sample_clusters",
+    "show_chart",
     "show_source",
     "use_style",
 ]

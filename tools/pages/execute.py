@@ -11,6 +11,7 @@ from nbformat import NotebookNode
 
 from .book import BookError, Page
 from .pairs import code_cells, fingerprints, run_fingerprint
+from .stills import add_stills
 from .visibility import is_check
 
 SAMPLES = re.compile(r"\b(bayes_glmm|fit_oneway_anova|fit_beta|cmdstanpy)\b|\bdd\.\w*stan\w*")
@@ -53,6 +54,7 @@ def execute(page: Page, notebook: NotebookNode) -> None:
         raise BookError(f"{page.docname}.md: {error}") from error
     for cell in code_cells(notebook):
         cell.outputs = without_widgets(cell.outputs)
+        add_stills(cell.outputs)
     fingerprints(notebook)["run"] = run_fingerprint(notebook)
 
 

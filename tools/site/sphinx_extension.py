@@ -13,5 +13,6 @@ def register_anchors(app: Sphinx, doctree: nodes.document) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.setup_extension("tools.site.charts")
     app.connect("doctree-read", register_anchors)
     return {"parallel_read_safe": True}

@@ -1,6 +1,7 @@
 """The book's plots, style, listings and simulation studies."""
 
 from .assignments import check_answers, sample_clusters
+from .charts import show_chart
 from .plots import plot_band, plot_intervals, plot_residuals
 from .source import show_source
 from .study import run_study
@@ -14,6 +15,7 @@ __all__ = [
     "plot_residuals",
     "run_study",
     "sample_clusters",
+    "show_chart",
     "show_source",
     "use_style",
 ]

@@ -27,6 +27,34 @@ COLORS = {
 }
 """The colour of each method, the same in every figure."""
 
+# The same look in Vega-Lite. Fixed margins keep the axes still while a control moves.
+CHART_STYLE = {
+    "width": 560,
+    "height": 350,
+    "padding": {"left": 56, "right": 14, "top": 54, "bottom": 46},
+    "autosize": {"type": "none", "contains": "padding"},
+    "background": "white",
+    "usermeta": {"embedOptions": {"actions": False, "renderer": "svg"}},
+    "config": {
+        "font": "Liberation Sans, Arial, sans-serif",
+        "view": {"stroke": None},
+        "axis": {
+            "grid": False,
+            "domainColor": "#555555",
+            "tickColor": "#555555",
+            "tickCount": 5,
+            "labelFlush": False,
+            "labelFontSize": 13,
+            "titleFontSize": 14,
+            "titleFontWeight": "normal",
+        },
+        "line": {"strokeWidth": 2.5},
+        "point": {"size": 70, "opacity": 1},
+        "text": {"fontSize": 14, "color": BLACK},
+        "style": {"readout": {"align": "left", "baseline": "top", "dy": -46, "lineHeight": 18}},
+    },
+}
+
 
 def use_style() -> None:
     """Draw all later Matplotlib figures in the book's style."""
