@@ -4,15 +4,16 @@ import functools
 import inspect
 import pkgutil
 import re
-import textwrap
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
+from docutils.core import publish_parts
+from docutils.utils import SystemMessage
 from sphinx.ext.napoleon import Config, NumpyDocstring
 
 from ..pages.book import BookError, Page
-from .pandoc import convert
 
 AUTODOC = re.compile(r"\.\. auto(?:function|class|exception):: ([\w.]+)(\(\))?")
 STYLE = Config(
@@ -20,22 +21,54 @@ STYLE = Config(
     napoleon_use_rtype=False,
     napoleon_custom_sections=[("Attributes", "params_style")],
 )
+SETTINGS = {"halt_level": 2, "warning_stream": False, "syntax_highlight": "none"}
+SETTINGS |= {"docinfo_xform": False, "embed_stylesheet": False, "_disable_config": True}
 
 
-def library_entries(page: Page, directives: str) -> str:
-    """HTML with an <entry> for each line such as `.. autofunction:: depdata.gee`."""
-    found = []
-    for line in filter(str.strip, directives.splitlines()):
-        if not (match := AUTODOC.fullmatch(line.strip())):
-            raise BookError(f"{page.docname}.md: the PDF cannot show the line `{line}`.")
+@dataclass
+class Library:
+    page: Page
+    # Fits share many methods, and each is printed only under the first class that has it.
+    described: dict[Any, str] = field(default_factory=dict)
+
+    def entries(self, directives: str) -> str:
+        """HTML with an <entry> for each line such as `.. autofunction:: depdata.gee`."""
+        return "".join(
+            self._listed(line.strip()) for line in directives.split("\n") if line.strip()
+        )
+
+    def _listed(self, line: str) -> str:
+        if not (match := AUTODOC.fullmatch(line)):
+            raise BookError(f"{self.page.docname}.md: the PDF cannot show the line `{line}`.")
+        path, item = match[1], self._find(match[1])
+        members, shared = "", []
+        for name, member in _members(item):
+            if earlier := self.described.get(member):
+                shared.append(f'<a id="{path}.{name}" href="#{earlier}"><code>{name}</code></a>')
+            else:
+                self.described[member] = f"{path}.{name}"
+                members += self._entry(f"{path}.{name}", name, member)
+        if shared:
+            members += f"<p>Shared with an earlier class: {', '.join(shared)}.</p>"
+        return self._entry(path, path, item, members, called=not match[2])
+
+    def _find(self, path: str) -> Any:
         try:
-            item = pkgutil.resolve_name(match[1])
+            return pkgutil.resolve_name(path)
         except (ImportError, AttributeError) as error:
-            raise BookError(f"{page.docname}.md: cannot find {match[1]}.") from error
-        members = [_entry(f"{match[1]}.{name}", name, member) for name, member in _members(item)]
-        found.append(_entry(match[1], match[1], item, "".join(members), called=not match[2]))
-    source = ".. default-role:: literal\n\n" + "".join(found)
-    return convert(page, source, "--from=rst", "--to=html", "--syntax-highlighting=none")
+            raise BookError(f"{self.page.docname}.md: cannot find {path}.") from error
+
+    def _entry(
+        self, path: str, name: str, item: Any, members: str = "", called: bool = True
+    ) -> str:
+        is_error = inspect.isclass(item) and issubclass(item, BaseException)
+        arguments = _arguments(item) if called and callable(item) and not is_error else ""
+        try:
+            description = _as_html(inspect.getdoc(item) or "")
+        except SystemMessage as error:
+            raise BookError(f"{self.page.docname}.md: the docstring of {path}: {error}") from error
+        attributes = f'id="{path}" name="{name}" arguments="{escape(arguments)}"'
+        return f"<entry {attributes}>{description}{members}</entry>"
 
 
 def _members(item: Any) -> Iterator[tuple[str, Any]]:
@@ -43,18 +76,9 @@ def _members(item: Any) -> Iterator[tuple[str, Any]]:
     bases = [base for base in getattr(item, "__mro__", []) if base.__module__ != "builtins"]
     for name in dict.fromkeys(name for base in bases for name in vars(base)):
         member = getattr(item, name, None)
-        shown = inspect.isroutine(member) or isinstance(member, property | functools.cached_property)
-        if shown and not name.startswith("_") and inspect.getdoc(member):
+        is_property = isinstance(member, property | functools.cached_property)
+        if (is_property or inspect.isroutine(member)) and name[0] != "_" and inspect.getdoc(member):
             yield name, member
-
-
-def _entry(anchor: str, name: str, item: Any, members: str = "", *, called: bool = True) -> str:
-    is_error = inspect.isclass(item) and issubclass(item, BaseException)
-    arguments = _arguments(item) if called and callable(item) and not is_error else ""
-    opening = f'<entry id="{anchor}" name="{name}" arguments="{escape(arguments)}">'
-    description = str(NumpyDocstring(inspect.getdoc(item) or "", STYLE))
-    description = re.sub(r"^\.\. rubric:: (.*)", r"**\1**", description, flags=re.MULTILINE)
-    return f"{_raw(opening)}{description}\n\n{members}{_raw('</entry>')}"
 
 
 def _arguments(function: Any) -> str:
@@ -64,5 +88,10 @@ def _arguments(function: Any) -> str:
     return str(inspect.Signature(plain))
 
 
-def _raw(html: str) -> str:
-    return f".. raw:: html\n\n{textwrap.indent(html, '   ')}\n\n"
+def _as_html(docstring: str) -> str:
+    source = str(NumpyDocstring(docstring, STYLE))  # type: ignore[arg-type]
+    source = re.sub(r"^\.\. rubric:: (.*)", r"*\1*", source, flags=re.MULTILINE)
+    source = re.sub(r":py:\w+:(?=`)", "", source)
+    source = re.sub(r"(?<=[*)`]) -- ", " – ", source).replace(":returns:", ":Returns:")
+    source = f".. default-role:: literal\n\n{source}"
+    return publish_parts(source, writer_name="html5", settings_overrides=SETTINGS)["body"]

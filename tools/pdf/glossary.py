@@ -7,7 +7,7 @@ from itertools import groupby
 
 from bs4 import BeautifulSoup, Tag
 
-from .links import label
+from .links import ONLY_A_NUMBER, label
 from .markup import Code, block, content, expression
 from .writer import Writer
 
@@ -21,6 +21,14 @@ class Term:
 
     def paragraph(self, opening: str) -> Tag | None:
         return next((p for p in self.paragraphs if p.get_text().startswith(opening)), None)
+
+    def places(self, writer: Writer) -> list[str]:
+        """The labels of the sections that teach it, less any link to a chapter beside them."""
+        links = taught.find_all("a") if (taught := self.paragraph(TAUGHT)) else []
+        sections = [a for a in links if not ONLY_A_NUMBER.fullmatch(a.get_text())] or links
+        return [
+            name for a in sections if (name := writer.links.target(writer.page, str(a["href"])))
+        ]
 
 
 def terms(tree: BeautifulSoup) -> tuple[list[Tag], list[Term]]:
@@ -42,9 +50,10 @@ def glossary(tree: BeautifulSoup, writer: Writer) -> str:
         anchor = writer.links.offer(writer.page, str(term.heading["id"]))
         for letter in term.heading.find_all_previous("h2", limit=1):
             anchor += writer.links.offer(writer.page, str(letter["id"]))
-        parts = [writer.inside(p) if p.name == "p" else writer.write(p) for p in term.paragraphs]
+        prose = [p for p in term.paragraphs if p is not term.paragraph(TAUGHT)]
+        parts = [writer.inside(p) if p.name == "p" else writer.write(p) for p in prose]
         name = content(anchor + writer.inside(term.heading))
-        written.append(block("term", name, content(" ".join(parts))))
+        written.append(block("term", name, content(" ".join(parts)), term.places(writer)))
     opening = "".join(map(writer.write, introduction))
     return opening + block("two-columns", content("".join(written)))
 
@@ -56,12 +65,10 @@ def index(tree: BeautifulSoup, writer: Writer) -> str:
     others: dict[str, list[Code]] = {}
     spelling: dict[str, str] = {}
     for term in found:
-        name, taught = content(writer.inside(term.heading)), term.paragraph(TAUGHT)
-        links = taught.find_all("a") if taught else []
-        places = [writer.links.target(writer.page, str(link["href"])) for link in links]
+        name = content(writer.inside(term.heading))
         own = label(writer.page.docname, str(term.heading["id"]))
         entries[_key(term.heading.get_text())] = expression(
-            "index-term", name, list(filter(None, places)), own
+            "index-term", name, term.places(writer), own
         )
         for other in _other_names(term):
             key = _key(other.get_text())

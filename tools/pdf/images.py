@@ -15,7 +15,7 @@ from ..site.edition import Files
 from .links import resolve
 
 POINTS_PER_INCH = 72
-SCREEN_DPI = 96  # for a picture that does not state its own
+USUAL_DPI = 160  # for a picture that does not state its own, such as the still of a chart
 
 
 @dataclass
@@ -43,5 +43,5 @@ class Images:
 
 def _width(data: bytes) -> float:
     with PIL.Image.open(io.BytesIO(data)) as image:
-        dpi = image.info.get("dpi", [SCREEN_DPI])[0]
+        dpi = image.info.get("dpi", [USUAL_DPI])[0]
         return round(image.width / dpi * POINTS_PER_INCH, 1)

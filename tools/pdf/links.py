@@ -50,6 +50,7 @@ class Links:
         if not href:
             return words
         if name := self.target(page, href):
+            words = re.sub(r"^Chapter (?=\d)", "Chapter~", words)
             # The contents find a chapter, and the alphabet finds a citation.
             findable = name.endswith("#") and ONLY_A_NUMBER.fullmatch(tag.get_text())
             is_citation = name.startswith(label(REFERENCES)) and not name.endswith("#")

@@ -12,11 +12,11 @@ from .markup import Code, expression
 STYLES = {Token.Comment: "comment", Token.Keyword: "keyword", Token.Operator.Word: "keyword"}
 STYLES |= {Token.String: "string"}
 ESCAPE_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
-LONGEST_WORD = 40  # fits the narrowest column
+ROOM = 72  # characters that fit in the narrowest listing, after a wrapped line's own indent
 
 
 def lines(source: str, language: str = "") -> list[Code]:
-    """For each line, its indentation and then its pieces, each a string or a coloured string."""
+    """A call of `code-line` for each line. An unknown language is left uncoloured."""
     source = ESCAPE_CODE.sub("", source).expandtabs()
     try:
         lexer = get_lexer_by_name(language or "text")
@@ -37,6 +37,6 @@ def _line(row: list[tuple[str, str]]) -> Code:
     for style, group in groupby(row, key=lambda piece: piece[0]):
         if words := "".join(words for _, words in group):
             pieces.append(expression(style, words) if style else words)
-    indent = min(len(whole) - len(whole.lstrip()), LONGEST_WORD)
-    unbroken = any(len(word) > LONGEST_WORD for word in whole.split())
+    indent = min(len(whole) - len(whole.lstrip()), ROOM // 2)
+    unbroken = any(indent + len(word) > ROOM for word in whole.split())
     return expression("code-line", indent, unbroken, *pieces)

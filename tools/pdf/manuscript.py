@@ -13,7 +13,7 @@ from .links import Links
 from .markup import block, content, text
 from .plan import GLOSSARY, REFERENCES, Part, Unit, plan
 from .reading import read_page
-from .rearrange import gather_answers, number_exercises
+from .rearrange import gather_answers, link_statement, number_exercises
 from .writer import Writer
 
 MAIN = "main.typ"
@@ -59,11 +59,16 @@ class Manuscript:
         page, tree = unit.page, read_page(self.edition, unit.page)
         number_exercises(tree, self.exercises)
         gather_answers(tree)
+        if unit.kind == "Solution":
+            link_statement(tree, self.exercises[page.name])
         writer = Writer(unit, tree, self.links, self.images)
         if not (heading := tree.h1):
             raise BookError(f"{page.docname}.md needs a title: a line that starts with `# `.")
         title = writer.inside(heading.extract())
-        if heading.get_text() == self.book.config["title"]:  # the site's landing page
+        if (
+            page.docname == self.book.toc["root"]
+            and heading.get_text() == self.book.config["title"]
+        ):
             title = "About this book"
         anchors = self.links.offer(page) + self.links.offer(page, str(heading.get("id", "")))
         if page.docname == GLOSSARY:

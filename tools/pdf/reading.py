@@ -19,7 +19,7 @@ from ..pages import myst
 from ..pages.book import BookError, Page
 from ..pages.pairs import caption, tags
 from ..site.edition import Edition
-from .docstrings import library_entries
+from .docstrings import Library
 
 REMARKS = ("note", "tip", "important", "warning", "caution")
 
@@ -42,7 +42,7 @@ def element(tag: str, inner: str = "", **attributes: str) -> str:
 class Reader(RendererHTML):
     def __init__(self, page: Page) -> None:
         super().__init__()
-        self.page = page
+        self.page, self.library = page, Library(page)
         self.slugs: list[str] = []
         own = "fence colon_fence code_block math_inline math_inline_double math_block"
         own += " math_block_label myst_role myst_target myst_line_comment myst_block_break"
@@ -118,7 +118,7 @@ class Reader(RendererHTML):
 
     def _directive(self, found: myst.Directive) -> str:
         if found.name == "eval-rst":
-            return library_entries(self.page, found.body)
+            return self.library.entries(found.body)
         if found.name not in ("admonition", "exercise", *REMARKS):
             problem = f"the PDF cannot show the directive {{{found.name}}}"
             raise BookError(f"{self.page.docname}.md: {problem}.")

@@ -23,6 +23,14 @@ def number_exercises(tree: BeautifulSoup, exercises: dict[str, Exercise]) -> Non
             box.append(after)
 
 
+def link_statement(tree: BeautifulSoup, exercise: Exercise) -> None:
+    """Head a solution's copy of the statement with the way back, and not with its title again."""
+    for title in tree.select("box.exercise > header", limit=1):
+        href = f"/{exercise.chapter.docname}.md#{exercise.label}"
+        title.clear()
+        title.append(tree.new_tag("a", href=href, string=f"Exercise {exercise.number}"))
+
+
 def gather_answers(tree: BeautifulSoup) -> None:
     """Paper cannot fold an answer away, so those to numbered questions go to the chapter's end."""
     answers, last = [], None
@@ -37,7 +45,9 @@ def gather_answers(tree: BeautifulSoup) -> None:
         return
     pointer = '<footer><a href="#answers-to-the-questions">Answers</a></footer>'
     last.insert_after(BeautifulSoup(pointer, "html.parser"))
-    tree.append(tree.new_tag("h2", id="answers-to-the-questions", string="Answers to Check yourself"))
+    tree.append(
+        tree.new_tag("h2", id="answers-to-the-questions", string="Answers to Check yourself")
+    )
     section = tree.new_tag("small")
     tree.append(section)
     for answer in answers:

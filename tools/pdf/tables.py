@@ -44,7 +44,8 @@ def table(tag: Tag, write: Callable[[Tag], str]) -> str:
         aligns.append(Code(typed[0] if typed else "right" if numeric else "left"))
         longest.append(_longest_words(own, bodies, body if numeric else []))
     written = [
-        (cell.column, cell.row, cell.columns, cell.rows, content(bodies[id(cell)])) for cell in cells
+        (cell.column, cell.row, cell.columns, cell.rows, content(bodies[id(cell)]))
+        for cell in cells
     ]
     title = tag.find("caption")
     heading = block("table-title", content(write(title))) if isinstance(title, Tag) else ""
@@ -59,7 +60,7 @@ def _cells(table: Tag) -> list[Cell]:
         for tag in line.find_all(["th", "td"], recursive=False):
             while (row, column) in taken:
                 column += 1
-            rows, columns = (int(str(tag.get(name, 1))) for name in ("rowspan", "colspan"))
+            rows, columns = (int(str(tag.get(name, "1"))) for name in ("rowspan", "colspan"))
             taken |= {(row + i, column + j) for i in range(rows) for j in range(columns)}
             cells.append(Cell(tag, row, column, rows, columns))
     return cells
@@ -71,7 +72,8 @@ def _raise_index_names(table: Tag) -> None:
         return
     above, names = (row.find_all("th") for row in rows[-2:])
     pairs = list(zip(above, names, strict=False))
-    if len(above) == len(names) and not any(a.get_text() and b.get_text() for a, b in pairs):
+    clash = any(upper.get_text().strip() and lower.get_text().strip() for upper, lower in pairs)
+    if len(above) == len(names) and not clash:
         for upper, lower in pairs:
             upper.extend(list(lower.contents))
         rows[-1].decompose()

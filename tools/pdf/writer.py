@@ -14,9 +14,22 @@ from .maths import translate
 from .plan import Unit
 from .tables import table
 
-INLINE = {"em": "emph", "i": "emph", "strong": "strong", "b": "strong", "sub": "sub", "sup": "super"}
-BLOCKS = {"blockquote": "quotation", "footer": "pointer", "output": "result", "small": "small-print"}
+INLINE = {
+    "em": "emph",
+    "i": "emph",
+    "strong": "strong",
+    "b": "strong",
+    "sub": "sub",
+    "sup": "super",
+}
+BLOCKS = {
+    "blockquote": "quotation",
+    "footer": "pointer",
+    "output": "result",
+    "small": "small-print",
+}
 UNSEEN = ("style", "script", "button", "input", "colgroup")
+SHORT_PARAGRAPH, SHORT_FORMULA = 350, 24  # in characters: too short to be worth breaking
 
 
 class Writer:
@@ -53,7 +66,9 @@ class Writer:
             case "a":
                 return self.links.link(self.page, tag, self.inside(tag))
             case "code":
-                return call("literal", " ".join(tag.get_text().split("\n")))
+                return call("literal", tag.get_text())
+            case "span" if "literal" in tag.get_attribute_list("class"):  # as docutils writes code
+                return call("literal", " ".join(tag.get_text().split()))
             case "br":
                 return call("linebreak")
             case "hr":
@@ -61,7 +76,9 @@ class Writer:
             case "ul":
                 return block("list", *self._children(tag, "li"))
             case "ol":
-                return block("enum", *self._children(tag, "li"), start=int(str(tag.get("start", 1))))
+                return block(
+                    "enum", *self._children(tag, "li"), start=int(str(tag.get("start", "1")))
+                )
             case "dl":
                 pairs = zip(self._children(tag, "dt"), self._children(tag, "dd"), strict=False)
                 return block("fields", *pairs)
@@ -90,25 +107,29 @@ class Writer:
         return [content(self.inside(child)) for child in tag.find_all(name, recursive=False)]
 
     def _leads_in(self, paragraph: Tag) -> bool:
-        """Whether it introduces a table that a cell printed, and so must stay with it."""
+        """Whether it must stay on the page of the formula or table that it introduces."""
         after = paragraph.find_next_sibling()
-        return bool(paragraph.find_parent("output") and after and after.name == "table")
+        introduces = after is not None and after.name in ("tex", "table", "listing")
+        return introduces and len(paragraph.get_text()) < SHORT_PARAGRAPH
 
     def _heading(self, tag: Tag) -> str:
         depth = max(int(tag.name[1]) - 1, 1)
         is_numbered = depth == 1 and self.unit.kind in ("Chapter", "Appendix")
         number = self.unit.numbered(next(self.sections)) if is_numbered else None
         anchor = self.links.offer(self.page, str(tag["id"])) if tag.get("id") else ""
-        function = "solution-section" if self.unit.kind == "Solution" else "section"
-        return block(function, depth, number, content(anchor), content(self.inside(tag)))
+        return block(
+            "section", self.unit.kind, depth, number, content(anchor), content(self.inside(tag))
+        )
 
     def _formula(self, tag: Tag) -> str:
-        formula = self.maths[tag.get_text()]
+        formula = self.maths[tex := tag.get_text()]
         if not tag.get("display"):
-            return f"${formula}$"
+            return call("box", Code(f"${formula}$")) if len(tex) < SHORT_FORMULA else f"${formula}$"
         name = str(tag["label"])
         anchor = self.links.offer(self.page, f"equation-{name}") if name else ""
-        return block("display-maths", self.equations.get(name), content(anchor), Code(f"$ {formula} $"))
+        return block(
+            "display-maths", self.equations.get(name), content(anchor), Code(f"$ {formula} $")
+        )
 
     def _cited_equation(self, name: str) -> str:
         if name not in self.equations:

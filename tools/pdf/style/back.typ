@@ -17,11 +17,22 @@
 
 #let two-columns(body) = {
   set text(9.5pt)
-  set par(justify: false, leading: 0.48em, spacing: 0.85em)
+  set par(justify: false, leading: 0.48em, spacing: 0.95em)
   columns(2, gutter: 7mm, body)
 }
 
-#let term(name, body) = [#text(fill: accent, weight: "bold", name) #h(0.3em)#body]
+#let pages-of(names) = names.map(name => locate(label(name))).dedup(key: location.page)
+#let page-link(place) = link(place, folio(place))
+
+#let term(name, body, taught) = {
+  [#text(fill: accent, weight: "bold", name) #h(0.3em)#body]
+  if taught != () {
+    context {
+      let pages = pages-of(taught).map(page-link)
+      [ _Taught on_ #if pages.len() > 1 [pp.] else [p.]~#pages.join[, ].]
+    }
+  }
+}
 
 #let reference-list(body) = {
   set text(10pt)
@@ -30,8 +41,7 @@
 }
 
 #let index-term(name, taught, definition) = context {
-  let places = taught.map(name => locate(label(name))).sorted(key: location.page)
-  let pages = places.dedup(key: location.page).map(place => link(place, folio(place)))
+  let pages = pages-of(taught).sorted(key: location.page).map(page-link)
   let defined = refer(definition, emph(folio(locate(label(definition)))))
   par[#name,#h(0.2em) #(..pages, defined).join[, ]]
 }

@@ -35,7 +35,10 @@
 #let lead-in(body) = block(sticky: true, breakable: false, body)
 
 // TeX's \big and its kin.
-#let tall(size, bracket) = math.stretch(symbol(bracket), size: size / 100% * 1em)
+#let tall(size, bracket) = math.stretch(symbol(str(bracket)), size: size / 100% * 0.95em)
+
+// A plus or minus that starts a line is spaced as it is within one.
+#let sum-goes-on(sign) = $med sign med$
 
 // A display that is too wide for the text, beside its number, is made just small enough.
 #let display-maths(number, anchor, formula) = block(width: 100%, spacing: 0.95em, layout(room => {
@@ -55,7 +58,7 @@
 // Figures are drawn for a screen, so they are printed smaller, to match the size of the captions.
 #let picture(path, width, alt) = align(center, layout(room => {
   let drawn(width) = image(path, width: width, alt: if alt != "" { alt })
-  let natural = if width == none { measure(drawn(auto)).width } else { width * 0.82pt }
+  let natural = if width == none { measure(drawn(auto)).width } else { width * 0.7pt }
   let fitted = calc.min(natural, room.width)
   drawn(fitted * calc.min(1, 185mm / measure(drawn(fitted)).height))
 }))

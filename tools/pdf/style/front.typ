@@ -13,9 +13,9 @@
   if kind == "part" {
     let words = if number == "" { title } else [Part #number #h(0.7em) #title]
     block(sticky: true, above: 2.1em, text(13pt, fill: accent, link(mark.location(), spaced(words))))
-  } else if kind in ("chapter", "unnumbered") {
+  } else if kind == "chapter" {
     block(above: 1.1em, text(weight: "semibold", row(0em, if number == "" { 0em } else { 2em }, none)))
-  } else if number != none {
+  } else if kind != "unlisted" {
     block(above: 0.55em, text(10pt, row(2.2em, 3em, align(right, dots))))
   }
 }
@@ -23,7 +23,7 @@
 #let title-pages(title, author, edition, licence, site, repository) = {
   set par(justify: false)
   v(48mm)
-  par(leading: 0.4em, text(38pt, hyphenate: false, title))
+  block(width: 75%, below: 9mm, text(38pt, hyphenate: false, par(leading: 0.45em, title)))
   line(length: 100%, stroke: 0.8pt + accent)
   text(15pt, style: "italic", author)
   v(1fr)
@@ -35,7 +35,7 @@
   par(licence)
   if site != none { par[The book is also a website, with its notebooks: #link(site)] }
   if repository != none { par[Its source is at #link(repository)] }
-  par[The code that draws most figures is left out here. It is in each chapter's notebook.]
+  par[The code that draws most figures is left out here. It is in the notebooks, and on the website, where some of the figures have sliders.]
   par[Set with Typst in Libertinus Serif, New Computer Modern Math and DejaVu Sans Mono.]
 }
 
@@ -43,13 +43,13 @@
   set document(title: title, author: author, description: edition)
   set page(
     paper: "a4",
-    margin: (inside: 30mm, outside: 34mm, top: 31mm, bottom: 31mm),
+    margin: (inside: 31mm, outside: 33mm, top: 30mm, bottom: 29mm),
     header: running-head,
     header-ascent: 8mm,
     footer: none,
     numbering: "i",
   )
-  set text(font: serif, size: 11.5pt, lang: "en", region: "GB", costs: (hyphenation: 200%))
+  set text(font: serif, size: 11pt, lang: "en", region: "GB", costs: (hyphenation: 200%))
   set par(justify: true, leading: 0.62em, spacing: 1.05em)
   set list(indent: 0.6em, body-indent: 0.6em, spacing: 0.8em, marker: text(fill: accent)[•])
   set enum(indent: 0.3em, body-indent: 0.6em, spacing: 0.8em)

@@ -4,24 +4,22 @@
 // Each heading leaves a mark, from which the contents and the running heads are made.
 #let mark(kind, number, title) = [#metadata((kind: kind, number: number, title: title))<mark>]
 #let numbered(number, title) = if number in (none, "") { title } else [#number #h(0.45em)#title]
-#let depth = state("depth", 1) // of the current chapter, among the bookmarks
 
 #let running-head = context {
-  let now = here().page()
+  let earlier(name) = query(selector(name).before(here()))
   let next = query(selector(<mark>).after(here())).at(0, default: none)
-  let starts-here = next != none and next.location().page() == now
-  let earlier = query(selector(<mark>).before(here()))
-  let is-blank = query(selector(<end>).before(here())).len() > query(selector(<start>).before(here())).len() - 1
-  if is-blank { return }
-  let marks = earlier + if starts-here { (next,) }
+  let on-page = next != none and next.location().page() == here().page()
+  let current = if on-page { next } else { earlier(<mark>).at(-1, default: none) }
+  let is-inside = earlier(<start>).len() > earlier(<end>).len()
+  if not (is-inside or on-page and next.value.kind == "solution") { return }
   set text(size: 9.5pt, fill: muted, number-type: "old-style")
-  let number = text(fill: black, folio(here()))
-  if calc.even(now) {
-    let outer = query(selector(<start>).before(here())).last().value
-    [#number #h(1.5em) #spaced(outer)]
+  let page-number = text(fill: black, folio(here()))
+  if calc.even(here().page()) {
+    [#page-number #h(1.5em) #spaced(earlier(<start>).last().value)]
   } else {
-    let inner = marks.last().value
-    align(right)[#emph(numbered(inner.number, inner.title)) #h(1.5em) #number]
+    let (kind, number, title) = current.value
+    let words = if kind == "solution" [Solution ] + numbered(number, title)
+    align(right)[#emph(words) #h(1.5em) #page-number]
   }
 }
 
@@ -32,7 +30,7 @@
   pagebreak(weak: true)
   block(inset: (top: 24mm), below: 13mm, width: 100%, {
     anchors
-    mark(if number == "" { "unnumbered" } else { "chapter" }, number, title)
+    mark("chapter", number, title)
     set par(justify: false, leading: 0.45em)
     if number != "" { block(below: 6mm, text(14pt, fill: accent, spaced[#kind #number])) }
     show heading: block(text(25pt, weight: "regular", hyphenate: false, title))
@@ -51,25 +49,17 @@
   headed(if number == "" { title } else [#kind #number #h(0.6em) #title], body)
 }
 
-#let titled(depth, anchor, size, style, words) = {
+#let section(within, depth, number, anchor, title) = {
+  let is-main = depth == 1 and within != "Solution"
   show heading: it => block(sticky: true, above: 1.9em, below: 0.95em, {
     set par(justify: false)
-    set text(size, hyphenate: false, ..style)
-    anchor + words
+    set text(if is-main { 13pt } else { 11.2pt }, weight: "semibold", hyphenate: false)
+    anchor
+    if is-main { mark(if within == "Chapter" { "section" } else { "unlisted" }, number, title) }
+    let words = numbered(if number != none { text(fill: accent, number) }, title)
+    if depth == 1 { words } else { emph(words) }
   })
-  heading(depth: depth, words)
-}
-
-#let section(depth, number, anchor, title) = if depth == 1 {
-  let words = numbered(if number != none { text(fill: accent, number) }, title)
-  titled(1, anchor + mark("section", number, title), 13pt, (weight: "semibold"), words)
-} else {
-  titled(depth, anchor, 11.5pt, (weight: "semibold", style: "italic"), title)
-}
-
-#let solution-section(depth, number, anchor, title) = {
-  let style = if depth == 1 { "normal" } else { "italic" }
-  titled(depth, anchor, 11.5pt, (weight: "semibold", style: style), title)
+  heading(depth: depth, numbered(number, title))
 }
 
 // Solutions run on, one after another.
