@@ -13,6 +13,7 @@ from ..pages.book import BookError, Page
 PANDOC = Path(pypandoc.__file__).with_name("files") / "pandoc"
 SEPARATOR = "// next formula"
 OPERATOR = re.compile(r"\\operatorname\*?\s*\{([A-Za-z]+)\}")
+BARE_MATRIX = r"\\begin\{(array\}\{[lcr| ]*|matrix)\}"
 CASES = re.compile(r"\\begin\{cases\}.*?\\end\{cases\}", re.DOTALL)
 STRING = r'"(?:\\.|[^"\\])*"'
 # Where pandoc's translation is valid, but not spaced or sized as TeX would have it.
@@ -24,6 +25,7 @@ REPAIRS = {
     r"(?<!\\)\\\|": 'class("normal", bar.v)',
     r"(?<!\.)\bparallel\b": 'class("normal", bar.v.double)',  # \|
     r'upright\(","\)': 'class("normal", comma)',  # 1{,}000
+    r'delim: "\(", upright\("bare"\) ?': "delim: #none, ",
     r"(\\\n\s*&?(?: quad| #h\(2em\))*) ([+-]) ": r"\1 #sum-goes-on($\2$) ",
 }
 
@@ -44,8 +46,9 @@ def translate(page: Page, formulas: list[str]) -> dict[str, str]:
 
 def _prepare(tex: str) -> str:
     """The same formula, without the constructs whose spacing pandoc would lose."""
-    tex = re.sub(r"\\begin\{array\}\{[lcr| ]*\}", r"\\begin{matrix}", tex)
-    tex = tex.replace(r"\end{array}", r"\end{matrix}").replace("{,}", r"\text{,}")
+    # It runs the columns of a matrix together unless it has brackets, so it is lent a marked pair.
+    tex = re.sub(BARE_MATRIX, r"\\begin{pmatrix}\\text{bare}", tex)
+    tex = re.sub(r"\\end\{(array|matrix)\}", r"\\end{pmatrix}", tex).replace("{,}", r"\text{,}")
     return CASES.sub(lambda cases: cases[0].replace("&", r"& \quad "), tex)
 
 

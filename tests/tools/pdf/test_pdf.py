@@ -241,6 +241,7 @@ def test_data_frame_is_a_table(book):
         (r"a \; b \! c", "a thick b #h(-1em / 6) c"),
         (r"\Big( x \Big\rangle", '#tall(180%, "(") x #tall(180%, sym.chevron.r)'),
         (r"\text{parallel} \|", 'upright("parallel") class("normal", bar.v.double)'),
+        (r"\begin{array}{cc} 1 & 2 \\ 3 & 4 \end{array}", "mat(delim: #none, 1, 2; 3, 4)"),
         ("1{,}000", '1 class("normal", comma) 000'),
     ],
 )

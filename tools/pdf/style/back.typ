@@ -6,7 +6,8 @@
   set text(9.5pt)
   set par(justify: false, leading: 0.52em, spacing: 0.75em)
   let signature = text(fill: accent, weight: "bold", literal(name)) + literal(arguments)
-  block(sticky: true, above: 1.3em, below: 0.65em, par(hanging-indent: 2.5em, text(10.5pt, signature)))
+  let opening = par(hanging-indent: 2.5em, text(10.5pt, signature))
+  block(sticky: true, above: 1.3em, below: 0.65em, opening)
   block(inset: (left: 1.2em), width: 100%, body)
 }
 
@@ -49,11 +50,13 @@
 #let index-see(name, terms) = par[#name, _see_ #terms.join[; ]]
 
 #let index(..letters) = chapter("", "", false, none, [Index], {
-  text(10pt)[Each page number is the start of a section that teaches the term. The one in italics is its entry in the glossary.]
+  text(10pt)[Each page number is the start of a section that teaches the term.
+    The one in italics is its entry in the glossary.]
   two-columns({
     set par(hanging-indent: 1.2em, spacing: 0.48em)
     for (letter, entries) in letters.pos() {
-      block(sticky: true, above: 1.3em, below: 0.7em, text(11pt, fill: accent, weight: "semibold", letter))
+      let initial = text(11pt, fill: accent, weight: "semibold", letter)
+      block(sticky: true, above: 1.3em, below: 0.7em, initial)
       entries.join()
     }
   })

@@ -46,7 +46,9 @@
   let taken = if number == none { 0pt } else { measure(tag).width + 1em.to-absolute() }
   let width = measure(formula).width
   let ratio = calc.min(1, (room.width - taken) / calc.max(width, 1pt))
-  let fitted = if ratio < 1 { scale(ratio * 100%, reflow: true, box(width: width, formula)) } else { formula }
+  let fitted = if ratio == 1 { formula } else {
+    scale(ratio * 100%, reflow: true, box(width: width, formula))
+  }
   let before = calc.clamp((room.width - width - taken).pt(), 0, taken.pt()) * 1pt
   block(breakable: false, anchor + grid(
     columns: (before, 1fr, taken),

@@ -10,11 +10,15 @@
     [], number, [#title #box(width: 1fr, leader)], folio(mark.location()),
   ))
   let dots = pdf.artifact(text(fill: muted, repeat(gap: 0.45em, justify: false)[.]))
+  set block(breakable: false)
   if kind == "part" {
     let words = if number == "" { title } else [Part #number #h(0.7em) #title]
-    block(sticky: true, above: 2.1em, text(13pt, fill: accent, link(mark.location(), spaced(words))))
+    set text(13pt, fill: accent)
+    block(sticky: true, above: 1.8em, link(mark.location(), spaced(words)))
   } else if kind == "chapter" {
-    block(above: 1.1em, text(weight: "semibold", row(0em, if number == "" { 0em } else { 2em }, none)))
+    set text(weight: "semibold")
+    let has-sections = number.contains(regex("\\d"))
+    block(sticky: has-sections, above: 1.1em, row(0em, if number == "" { 0em } else { 2em }, none))
   } else if kind != "unlisted" {
     block(above: 0.55em, text(10pt, row(2.2em, 3em, align(right, dots))))
   }
@@ -35,11 +39,14 @@
   par(licence)
   if site != none { par[The book is also a website, with its notebooks: #link(site)] }
   if repository != none { par[Its source is at #link(repository)] }
-  par[The code that draws most figures is left out here. It is in the notebooks, and on the website, where some of the figures have sliders.]
+  par[The code that draws most figures is left out here. It is in the notebooks,
+    and on the website, where some of the figures have sliders.]
   par[Set with Typst in Libertinus Serif, New Computer Modern Math and DejaVu Sans Mono.]
 }
 
-#let book(front, rest, title: "", author: "", edition: none, licence: "", site: none, repository: none) = {
+#let book(
+  front, rest, title: "", author: "", edition: none, licence: "", site: none, repository: none,
+) = {
   set document(title: title, author: author, description: edition)
   set page(
     paper: "a4",

@@ -25,7 +25,9 @@
   let natural = own.map(column => widths-of(column.map(cell => cell.body)))
   let most = natural.map(widths => calc.max(1, ..widths))
   if most.sum() <= room { return (most, false) }
-  let least = longest.zip(most).map(((words, high)) => calc.min(high, calc.max(1, ..widths-of(words))))
+  let least = longest.zip(most).map(((words, high)) => {
+    calc.min(high, calc.max(1, ..widths-of(words)))
+  })
   let entries = own.zip(natural).map(((column, widths)) => {
     (1, ..widths.slice(column.filter(cell => cell.y < head).len()))
   })
