@@ -24,12 +24,19 @@ export OMP_NUM_THREADS := 1
 export OPENBLAS_NUM_THREADS := 1
 export MKL_NUM_THREADS := 1
 
-.PHONY: book student handout grade slides lab refresh preview format test test-oldest lint bench pin help
+.PHONY: book serve pdf student handout grade slides
+.PHONY: lab refresh preview format test test-oldest lint bench pin help
 
 book: $(VENV) ## build the site in _build/html
 	@$(TOOLS) book
 
-student: $(VENV) ## the site without solutions in _build/student; RELEASE="polls stein" adds those
+serve: $(VENV) ## build the site and open it in a browser, served to this computer only
+	@$(TOOLS) serve
+
+pdf: $(PDF_TOOLS) ## typeset _build/book.pdf, and the student edition's own; the sites link to them
+	@$(KNOWN_ONLY)$(TOOLS) -- pdf "$$RELEASE"
+
+student: $(if $(wildcard _build/book.pdf),$(PDF_TOOLS),$(VENV)) ## the site without solutions in _build/student; RELEASE="polls stein" adds those
 	@$(KNOWN_ONLY)$(TOOLS) -- student "$$RELEASE"
 
 handout: $(VENV) ## an assignment in _build/handout, for EX="polls ticks" or a chapter; ROSTER=class.csv

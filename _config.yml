@@ -46,6 +46,8 @@ sphinx:
       - sphinx_togglebutton
       - sphinx-mathjax-offline
       - tools.site.sphinx_extension
+      - tools.site.typography
+    templates_path: [_templates]
     html_context:
       default_mode: auto
       # The source button leads to the half of a page that people edit.
@@ -63,6 +65,8 @@ sphinx:
     toc_object_entries_show_parents: hide
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
+    html_sidebars:
+      "**": [navbar-logo.html, search-button-field.html, pdf-link.html, sbt-sidebar-nav.html]
     html_use_index: false
     html_domain_indices: false
     html_show_copyright: false

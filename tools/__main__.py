@@ -13,10 +13,11 @@ from .pages.exercises import exercises
 from .pages.formatting import format_code
 from .pages.programs import compile_programs
 from .pages.refresh import refresh
-from .site.build import build_book, build_student
+from .site.browser import serve_until_stopped
+from .site.build import build_book, build_pdfs, build_student
 from .site.preview import preview
 
-COMMANDS = ["book", "student", "handout", "grade", "slides"]
+COMMANDS = ["book", "serve", "pdf", "student", "handout", "grade", "slides"]
 COMMANDS += ["refresh", "format", "preview", "compile"]
 
 
@@ -24,9 +25,13 @@ def run(book: Book, args: argparse.Namespace) -> None:
     command, names, view = args.command, args.names.split(), args.view.split()
     match command:
         case "book":
-            print(f"The book is in {build_book(book) / 'index.html'}")
+            print(f"The book is in {build_book(book)}. To read it, run `make serve`.")
+        case "serve":
+            serve_until_stopped(build_book(book))
+        case "pdf":
+            print(*(f"Typeset {path}" for path in build_pdfs(book, names)), sep="\n")
         case "student":
-            print(f"The student edition is in {build_student(book, names) / 'index.html'}")
+            print(f"The student edition is in {build_student(book, names)}")
         case "handout" if not names:
             raise BookError(f"Name exercises or chapters in EX, from: {', '.join(exercises(book))}")
         case "handout":

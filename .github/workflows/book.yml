@@ -84,7 +84,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      - run: make "$TARGET"
+      - run: make pdf RELEASE= && make "$TARGET"
       - uses: actions/upload-pages-artifact@v4
         with:
           path: ${{ env.TARGET == 'book' && '_build/html' || '_build/student' }}

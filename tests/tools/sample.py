@@ -170,7 +170,8 @@ def write_sample(root):
     for name, text in files.items():
         write(root / name, text)
     shutil.copy(ROOT / "_config.yml", root)
-    shutil.copytree(ROOT / "_static", root / "_static")
+    for folder in ("_static", "_templates"):
+        shutil.copytree(ROOT / folder, root / folder)
     book = Book(root)
     set_repository(book, "")
     return book

@@ -26,6 +26,10 @@ class Exercise:
         return f"Exercise {self.number} ({self.source.title})"
 
     @property
+    def chapter_number(self) -> str:
+        return self.number.partition(".")[0]
+
+    @property
     def solution(self) -> Page:
         return Page(self.chapter.root, f"solutions/{self.label}")
 

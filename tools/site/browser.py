@@ -3,8 +3,9 @@
 import os
 import shutil
 import threading
+import webbrowser
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -18,6 +19,10 @@ PHONE_WIDTH = 390
 
 
 class QuietHandler(SimpleHTTPRequestHandler):
+    def end_headers(self) -> None:
+        self.send_header("Cache-Control", "no-cache")  # so that a reload shows the latest build
+        super().end_headers()
+
     def log_message(self, format: str, *args: object) -> None:
         pass
 
@@ -31,6 +36,13 @@ def serve(folder: Path) -> Iterator[str]:
             yield f"http://127.0.0.1:{server.server_port}/"
         finally:
             server.shutdown()
+
+
+def serve_until_stopped(folder: Path) -> None:
+    with serve(folder) as address, suppress(KeyboardInterrupt):
+        print(f"The book is at {address} until you press Ctrl+C.", flush=True)
+        webbrowser.open(address)
+        threading.Event().wait()
 
 
 def find_chromium() -> str | None:

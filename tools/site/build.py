@@ -2,33 +2,73 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from ..pages import myst
 from ..pages.book import Book, BookError, read, write
+from ..pages.exercises import choose_exercises
 from ..pages.pairs import digest
 from ..pages.refresh import refresh
 from ..pages.wheel import build_wheel, wheel_name
 from .edition import Edition, Files
-from .generated import with_includes
+from .generated import full_text, with_includes
+from .search import build_index
+
+PDF = "book.pdf"
+PDF_TEXT = ".pdf-text"  # a fingerprint of what was typeset
 
 
 def build_book(book: Book) -> Path:
+    """The site links to the PDF only while that has the same text."""
     refresh(book, book.pages, rerun=False)
-    return build(Edition(book), book.root / "_build")
+    work = book.root / "_build"
+    typeset = (work / PDF).exists() and (work / PDF_TEXT).exists()
+    current = typeset and read(work / PDF_TEXT) == _text(book)
+    if typeset and not current:
+        print("The text has changed, so the site leaves out the PDF until you run `make pdf`.")
+    return build(Edition(book, has_pdf=current), work)
 
 
 def build_student(book: Book, release: list[str]) -> Path:
+    """It gets a PDF of its own once `make pdf` has been run."""
     target = book.root / "_build" / "student"
-    edition = Edition.for_students(book, release)
+    edition = replace(Edition.for_students(book, release), has_pdf=(target.parent / PDF).exists())
     # Before building, so that a failure cannot leave an earlier, fuller site to be published.
     remove(target)
     refresh(book, edition.pages, rerun=False)
     target.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as work:
+        if edition.has_pdf:
+            _typeset(edition, Path(work))
         return build(edition, Path(work)).rename(target)
+
+
+def build_pdfs(book: Book, release: list[str]) -> list[Path]:
+    """Typeset the book, and the student edition if there is one, and link the sites to them."""
+    work = book.root / "_build"
+    choose_exercises(book, release)  # a mistyped name should not wait for the whole book
+    refresh(book, book.pages, rerun=False)
+    made = [_typeset(Edition(book), work)]
+    write(work / PDF_TEXT, _text(book))
+    build_book(book)
+    if release or (work / "student").exists():
+        released = [path.stem for path in work.glob("student/solutions/*.html")]
+        made.append(build_student(book, release or released) / PDF)
+    return made
+
+
+def _typeset(edition: Edition, work: Path) -> Path:
+    from ..pdf.build import build_pdf  # its tools are installed only on request
+
+    return build_pdf(edition, work / PDF)
+
+
+def _text(book: Book) -> str:
+    texts = [read(p.ipynb) if p.is_paired else full_text(book, p) for p in book.pages]
+    return digest([book.config, texts])
 
 
 def build(edition: Edition, work: Path) -> Path:
@@ -50,6 +90,9 @@ def build(edition: Edition, work: Path) -> Path:
             if page.is_paired:
                 write(html / "_sources" / f"{page.docname}.ipynb", edition.download(page))
         write(html / wheel_name(), build_wheel())
+        if edition.has_pdf:
+            write(html / PDF, (work / PDF).read_bytes())
+        build_index(html, [page for page in edition.pages if page.name != "references"])
         write(record, structure)
     return html
 

@@ -12,15 +12,16 @@ import yaml
 from nbformat import NotebookNode
 
 from ..pages.book import Book, Page, Repository
-from ..pages.exercises import choose_exercises, exercises
+from ..pages.exercises import Exercise, choose_exercises, exercises
 from ..pages.links import relink
-from ..pages.pairs import caption, markdown_cells, read_stored, to_json
+from ..pages.pairs import caption, markdown_cells, read_stored, tags, to_json
 from ..pages.plain import notebook_file, plain_cells
 from ..pages.visibility import for_readers
+from .contents import contents
 from .generated import full_text
 
 Files = dict[str, str | bytes]
-ASSETS = ["_static/**/*.*", "docs/**/*.png", "docs/**/*.svg"]
+ASSETS = ["_static/**/*.*", "_templates/*.html", "docs/**/*.png", "docs/**/*.svg"]
 ANSWER = re.compile(r"^<!-- answers: (\w+) -->\n(.*?)^<!-- end -->\n", re.MULTILINE | re.DOTALL)
 
 
@@ -28,6 +29,7 @@ ANSWER = re.compile(r"^<!-- answers: (\w+) -->\n(.*?)^<!-- end -->\n", re.MULTIL
 class Edition:
     book: Book
     withheld: frozenset[str] = frozenset()  # docnames
+    has_pdf: bool = False
 
     @classmethod
     def for_students(cls, book: Book, release: list[str]) -> "Edition":
@@ -46,9 +48,11 @@ class Edition:
 
     def frame(self) -> Files:
         """Everything but the pages."""
+        toc, group_pages = contents(self.book, self.withheld)
         files: Files = {
             "_config.yml": yaml.safe_dump(self._config()),
-            "_toc.yml": yaml.safe_dump(self._toc()),
+            "_toc.yml": yaml.safe_dump(toc),
+            **group_pages,
         }
         for pattern in ASSETS:
             for path in sorted(self.book.root.glob(pattern)):
@@ -73,6 +77,8 @@ class Edition:
         notebook.cells = for_readers(notebook.cells)
         for cell in markdown_cells(notebook):
             cell.source = self._unlink(cell.source, page)
+            if page.is_solution and "statement" in tags(cell):
+                cell.source += f"\n\n{_way_back(exercises(self.book)[page.name])}"
         for cell in filter(caption, notebook.cells):
             cell.metadata.mystnb.figure.caption = self._unlink(caption(cell), page)
         return notebook
@@ -82,6 +88,7 @@ class Edition:
 
     def _config(self) -> dict[str, Any]:
         config, repository = self.book.config, self.repository
+        config["sphinx"]["config"]["html_context"]["has_pdf"] = self.has_pdf
         if repository:
             config["repository"]["url"] = repository.url
             config["html"] |= {"use_repository_button": True, "use_issues_button": True}
@@ -91,16 +98,10 @@ class Edition:
             del config["launch_buttons"]
         return config
 
-    def _toc(self) -> dict[str, Any]:
-        toc = self.book.toc
-        titles = {
-            exercise.solution.docname: f"{exercise.number} {exercise.source.title}"
-            for exercise in exercises(self.book).values()
-        }
-        for part in toc["parts"]:
-            part["chapters"] = [e for e in part["chapters"] if e["file"] not in self.withheld]
-            for entry in part["chapters"]:
-                if entry["file"] in titles:
-                    entry["title"] = titles[entry["file"]]
-        toc["parts"] = [part for part in toc["parts"] if part["chapters"]]
-        return toc
+
+def _way_back(exercise: Exercise) -> str:
+    chapter = f"../{exercise.chapter.docname}.ipynb"
+    return (
+        f"This is [Exercise {exercise.number}]({chapter}#{exercise.label}) "
+        f"of [Chapter {exercise.chapter_number}]({chapter})."
+    )

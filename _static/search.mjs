@@ -1,0 +1,59 @@
+// The search page. tools/site/search.py indexes each section as a file PAGE/ANCHOR.html.
+import * as pagefind from "../pagefind/pagefind.js";
+
+const PAGE_SIZE = 10;
+// Pagefind wants every word, and a section rarely has the question's small ones.
+const SMALL_WORDS = /(?<=^|\s)(a|an|the|do|does|i|my|is|are|to|of|in|for|or|and|vs\.?|versus|what|when|which|why|should|need|can)(?=\s|$)|\b(dd|depdata|fit)\.(?=\w)/gi;
+const [box, status, list, more] = ["search", "search-status", "search-hits", "search-more"].map(
+  (id) => document.getElementById(id),
+);
+let hits = [];
+
+await pagefind.options({
+  baseUrl: "/",
+  excerptLength: 100000, // the whole section, from which to choose a sentence
+  ranking: { pageLength: 0.4, metaWeights: { terms: 6, title: 5, heading: 1, page: 0.3 } },
+});
+
+function bestSentence(excerpt) {
+  const matches = (text) => new Set(text.toLowerCase().match(/<mark>\w{0,4}/g)).size;
+  const sentences = excerpt.split(/(?<=[.?](?:<\/mark>)?) (?=(?:<mark>)?[A-Z])/);
+  const score = (text) => matches(text) + (text.length > 50 && text.length < 400 && !text.endsWith(":")) / 2;
+  return sentences.reduce((best, text) => (score(text) > score(best) ? text : best));
+}
+
+function item({ url, meta, excerpt }) {
+  const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+  const [href, title] = [url.replace(/^\/(.*)\/(.*)\.html$/, "$1.html#$2"), meta.title ?? meta.heading];
+  const row = element("li");
+  row.append(
+    element("a", { href, textContent: title }),
+    element("small", { textContent: title === meta.page ? "" : meta.page }),
+    element("p", { innerHTML: bestSentence(excerpt) }), // Pagefind has escaped it
+  );
+  return row;
+}
+
+async function show(found, count) {
+  const shown = await Promise.all(found.slice(0, count).map((hit) => hit.data()));
+  if (found !== hits) return; // more has been typed since
+  list.replaceChildren(...shown.map(item));
+  more.hidden = count >= found.length;
+}
+
+async function search() {
+  const typed = box.q.value.trim();
+  history.replaceState(null, "", `?${new URLSearchParams({ q: typed })}`);
+  const found = await pagefind.debouncedSearch(typed.replace(SMALL_WORDS, " ").trim() || typed, {}, 100);
+  if (!found) return;
+  await show((hits = found.results), PAGE_SIZE);
+  const count = `${hits.length || "No"} section${hits.length === 1 ? "" : "s"} for “${typed}”.`;
+  status.textContent = typed ? count : "Type a term, an abbreviation or the name of a function.";
+}
+
+box.oninput = search;
+box.onsubmit = (event) => event.preventDefault();
+more.onclick = () => show(hits, list.children.length + PAGE_SIZE);
+box.q.value = new URLSearchParams(location.search).get("q") ?? "";
+status.textContent = "";
+search();
