@@ -3,22 +3,26 @@ import * as pagefind from "../pagefind/pagefind.js";
 
 const PAGE_SIZE = 10;
 // Pagefind wants every word, and a section rarely has the question's small ones.
-const SMALL_WORDS = /(?<=^|\s)(a|an|the|do|does|i|my|is|are|to|of|in|for|or|and|vs\.?|versus|what|when|which|why|should|need|can)(?=\s|$)|\b(dd|depdata|fit)\.(?=\w)/gi;
+const SMALL_WORDS = /(?<=^|\s)(a|an|the|do|does|i|my|is|are|to|of|in|for|or|and|vs\.?|versus|what|when|which|why|should|need|can)(?=\s|$)/gi;
 const [box, status, list, more] = ["search", "search-status", "search-hits", "search-more"].map(
   (id) => document.getElementById(id),
 );
 let hits = [];
 
+// As the book writes them: without `dd.`, and with British spelling.
+const words = () =>
+  box.q.value.replace(/\b(dd|depdata|fit)\.(?=\w)/g, "").replace(/center(?=ed|ing)/gi, "centr").replace(/center/gi, "centre");
+
 await pagefind.options({
   baseUrl: "/",
   excerptLength: 100000, // the whole section, from which to choose a sentence
-  ranking: { pageLength: 0.4, metaWeights: { terms: 6, title: 5, heading: 1, page: 0.3 } },
+  ranking: { pageLength: 0.4, metaWeights: { terms: 6, title: 5, heading: 0.6, also: 0.6, calls: 0.6, page: 0.3 } },
 });
 
 function bestSentence(excerpt) {
   const matches = (text) => new Set(text.toLowerCase().match(/<mark>\w{0,4}/g)).size;
-  const sentences = excerpt.split(/(?<=[.?](?:<\/mark>)?) (?=(?:<mark>)?[A-Z])/);
-  const score = (text) => matches(text) + (text.length > 50 && text.length < 400 && !text.endsWith(":")) / 2;
+  const sentences = excerpt.split(/(?<=[.?…](?:<\/mark>)?) (?=(?:<mark>)?[A-Z])/);
+  const score = (text) => matches(text) + (text.length > 50 && text.length < 400 && !text.includes("…")) / 2;
   return sentences.reduce((best, text) => (score(text) > score(best) ? text : best));
 }
 
@@ -34,17 +38,25 @@ function item({ url, meta, excerpt }) {
   return row;
 }
 
+// Pagefind matches the starts of words, so MAR would rank "Markov" beside "missing at random".
+function exactness({ meta }, query) {
+  const plain = (text) => text.toLowerCase().replace(/[^\p{L}\d]/gu, "");
+  const among = (names) => names?.split(";").some((name) => plain(name) === plain(query));
+  return among(meta.terms) ? 3 : among(meta.title) ? 2 : among(meta.heading) || among(meta.also) ? 1 : 0;
+}
+
 async function show(found, count) {
-  const shown = await Promise.all(found.slice(0, count).map((hit) => hit.data()));
+  const read = await Promise.all(found.slice(0, Math.max(count, 40)).map((hit) => hit.data()));
   if (found !== hits) return; // more has been typed since
-  list.replaceChildren(...shown.map(item));
+  read.sort((a, b) => exactness(b, words()) - exactness(a, words()));
+  list.replaceChildren(...read.slice(0, count).map(item));
   more.hidden = count >= found.length;
 }
 
 async function search() {
   const typed = box.q.value.trim();
   history.replaceState(null, "", `?${new URLSearchParams({ q: typed })}`);
-  const found = await pagefind.debouncedSearch(typed.replace(SMALL_WORDS, " ").trim() || typed, {}, 100);
+  const found = await pagefind.debouncedSearch(words().replace(SMALL_WORDS, " ").trim() || typed, {}, 100);
   if (!found) return;
   await show((hits = found.results), PAGE_SIZE);
   const count = `${hits.length || "No"} section${hits.length === 1 ? "" : "s"} for “${typed}”.`;

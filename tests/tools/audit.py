@@ -13,10 +13,14 @@ FAULTS = r"""() => {
   prose.querySelectorAll("pre, code, .sig, script, style, mjx-container")
     .forEach((e) => e.remove());
   const raw = /.{0,20}(\\[a-zA-Z(\[]|\$(?!\d)|:::|\{[a-z]+\}|\*\*).{0,20}/g;
+  const clipped = (e) => e.scrollWidth > e.clientWidth + 2;
   return [
     // MathJax shows an unknown macro in red, and does not call it an error.
     ...all("merror, mtext[mathcolor=red]").map((e) => `maths error: ${e.textContent}`),
     ...(prose.textContent.match(raw) ?? []).map((text) => `raw markup: ${text}`),
+    ...all("article span.math").filter((e) => /^[,.;:?)]/.test(e.nextSibling?.nodeValue ?? ""))
+      .filter((e) => !e.closest(".unbroken")).map((e) => `can part from its punctuation: ${e.textContent}`),
+    ...all("div.math:has(.eqno) > mjx-container").filter(clipped).map((e) => `clipped: ${e.parentNode.id}`),
     ...all("img").filter((e) => !e.naturalWidth).map((e) => `broken image: ${e.src}`),
     // Sphinx falls back on the file's name.
     ...all("article img").filter((e) => /^\s*$|\.(png|svg|jpg)$/.test(e.alt))
@@ -54,3 +58,11 @@ def audit(browser, site, folder, name):
 @functools.cache
 def anchors(path):
     return {tag["id"] for tag in BeautifulSoup(path.read_bytes(), "html.parser").select("[id]")}
+
+
+def search(tab, query):
+    """The first results on the search page, as the sentence shown for each link."""
+    tab.fill("#search input", query)
+    tab.locator("#search-status", has_text=f"“{query}”").wait_for()
+    rows = "rows => rows.map((row) => [row.firstChild.getAttribute('href'), row.lastChild.textContent])"
+    return dict(tab.locator("#search-hits li").evaluate_all(rows))

@@ -1,5 +1,6 @@
 """The site and its student edition, built from the sample book."""
 
+import gzip
 import os
 import re
 import subprocess
@@ -8,19 +9,23 @@ import sys
 import nbformat
 import pytest
 from audit import audit
+from pypdf import PdfReader
 from sample import ROOT, edit, page, set_repository, snapshot
 
 from tools.pages.book import BookError, read
 from tools.pages.refresh import refresh
 from tools.site.browser import serve
-from tools.site.build import build_book, build_student
+from tools.site.build import build_book, build_pdfs, build_student
 from tools.site.edition import Edition
 
 DUMMY = "https://github.com/OWNER/NAME"
 
 
 def containing(folder, word):
-    return [path.name for path, data in snapshot(folder).items() if word.encode() in data]
+    def unpacked(data):  # as Pagefind's index is
+        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+
+    return [path.name for path, data in snapshot(folder).items() if word.encode() in unpacked(data)]
 
 
 def test_student_edition_holds_only_what_is_released_now(book):
@@ -28,7 +33,8 @@ def test_student_edition_holds_only_what_is_released_now(book):
     site = build_student(book, ["birds"])
     assert len(list(site.glob("_images/*"))) == 2
     # The search index holds stems.
-    assert {"searchindex.js", "owls.html", "owls.ipynb"} <= set(containing(site, "owlsansw"))
+    kinds = {name.rpartition(".")[2] for name in containing(site, "owlsansw")}
+    assert {"pf_index", "pf_fragment", "html", "ipynb"} <= kinds
 
     build_student(book, ["wrens"])
     assert containing(site, "wrensansw")
@@ -36,6 +42,24 @@ def test_student_edition_holds_only_what_is_released_now(book):
     secrets = ["owlsansw", "owlscapt", "solutions/owls", "checkword", "markword", "skeletonword"]
     for word in [*secrets, "docs/instructors", "OWNER/NAME", "owner.github.io", "mybinder.org/v2"]:
         assert containing(site, word) == [], word
+
+
+def test_each_site_links_to_its_own_pdf_while_that_is_current(book):
+    def text(path):
+        return "".join(page.extract_text() for page in PdfReader(path).pages)
+
+    site = build_student(book, ["wrens"])
+    assert "book.pdf" not in read(site / "index.html")
+    whole, students = build_pdfs(book, [])
+    html = book.root / "_build/html"
+    assert whole.read_bytes() == (html / "book.pdf").read_bytes() and "owlsanswer" in text(whole)
+    assert students == site / "book.pdf"
+    assert "wrensanswer" in text(students) and "owlsanswer" not in text(students)
+    assert all('href="../book.pdf"' in read(s / "chapters/birds.html") for s in (site, html))
+
+    edit(page(book, "birds").md, "Counts vary", "Counts differ")
+    build_book(book)
+    assert "book.pdf" not in read(html / "index.html") and not (html / "book.pdf").exists()
 
 
 def test_student_edition_has_no_dead_link(book, browser):
