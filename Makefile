@@ -50,7 +50,7 @@ slides: $(VENV) ## a deck for each chapter in _build/slides; NB="gee" for some
 
 lab: $(VENV) ## open the notebooks in JupyterLab
 	@$(BIN)/python -m depdata install-stan || echo "Without Stan, only Bayesian fits will not run."
-	$(BIN)/python -m jupyterlab --ServerApp.contents_manager_class=tools.pages.lab.Pages
+	JUPYTER_CONFIG_PATH=binder $(BIN)/python -m jupyterlab
 
 refresh: $(VENV) ## run the notebooks and store their outputs; NB="gee ticks" for some
 	@$(TOOLS) -- refresh "$$NB"

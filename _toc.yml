@@ -98,4 +98,5 @@ parts:
       - file: docs/accuracy
       - file: docs/speed
       - file: docs/instructors
+      - file: docs/marking
       - file: docs/references

@@ -21,7 +21,7 @@ await pagefind.options({
 
 function bestSentence(excerpt) {
   const matches = (text) => new Set(text.toLowerCase().match(/<mark>\w{0,4}/g)).size;
-  const sentences = excerpt.split(/(?<=[.?…](?:<\/mark>)?) (?=(?:<mark>)?[A-Z])/);
+  const sentences = excerpt.split(/(?<=(?<!\bal)[.?](?:<\/mark>)?) |(?<=…) (?=[A-Z])/);
   const score = (text) => matches(text) + (text.length > 50 && text.length < 400 && !text.includes("…")) / 2;
   return sentences.reduce((best, text) => (score(text) > score(best) ? text : best));
 }
@@ -55,7 +55,7 @@ async function show(found, count) {
 
 async function search() {
   const typed = box.q.value.trim();
-  history.replaceState(null, "", `?${new URLSearchParams({ q: typed })}`);
+  history.replaceState(null, "", typed ? `?${new URLSearchParams({ q: typed })}` : location.pathname);
   const found = await pagefind.debouncedSearch(words().replace(SMALL_WORDS, " ").trim() || typed, {}, 100);
   if (!found) return;
   await show((hits = found.results), PAGE_SIZE);

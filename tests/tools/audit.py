@@ -18,9 +18,11 @@ FAULTS = r"""() => {
     // MathJax shows an unknown macro in red, and does not call it an error.
     ...all("merror, mtext[mathcolor=red]").map((e) => `maths error: ${e.textContent}`),
     ...(prose.textContent.match(raw) ?? []).map((text) => `raw markup: ${text}`),
-    ...all("article span.math").filter((e) => /^[,.;:?)]/.test(e.nextSibling?.nodeValue ?? ""))
-      .filter((e) => !e.closest(".unbroken")).map((e) => `can part from its punctuation: ${e.textContent}`),
-    ...all("div.math:has(.eqno) > mjx-container").filter(clipped).map((e) => `clipped: ${e.parentNode.id}`),
+    ...all("article :not(.unbroken) > span.math")
+      .filter((e) => /^[,.;:?)]/.test(e.nextSibling?.nodeValue ?? ""))
+      .map((e) => `can part from its punctuation: ${e.textContent}`),
+    ...all("div.math:has(.eqno) > mjx-container").filter(clipped)
+      .map((e) => `clipped: ${e.parentNode.id}`),
     ...all("img").filter((e) => !e.naturalWidth).map((e) => `broken image: ${e.src}`),
     // Sphinx falls back on the file's name.
     ...all("article img").filter((e) => /^\s*$|\.(png|svg|jpg)$/.test(e.alt))
@@ -64,5 +66,5 @@ def search(tab, query):
     """The first results on the search page, as the sentence shown for each link."""
     tab.fill("#search input", query)
     tab.locator("#search-status", has_text=f"“{query}”").wait_for()
-    rows = "rows => rows.map((row) => [row.firstChild.getAttribute('href'), row.lastChild.textContent])"
+    rows = "all => all.map((li) => [li.firstChild.getAttribute('href'), li.lastChild.textContent])"
     return dict(tab.locator("#search-hits li").evaluate_all(rows))

@@ -35,7 +35,7 @@ class Edition:
     def for_students(cls, book: Book, release: list[str]) -> "Edition":
         released = [exercise.solution for exercise in choose_exercises(book, release)]
         withheld = [p.docname for p in book.pages if p.is_solution and p not in released]
-        return cls(book, frozenset([*withheld, "docs/instructors"]))
+        return cls(book, frozenset([*withheld, "docs/instructors", "docs/marking"]))
 
     @property
     def pages(self) -> list[Page]:

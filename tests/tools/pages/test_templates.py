@@ -4,6 +4,7 @@ import pytest
 from sample import HEADER, ROOT, edit, page
 
 from tools.classroom.handout import build_handout
+from tools.marking.grade import grade
 from tools.pages import myst
 from tools.pages.book import BookError, read, write
 from tools.pages.structure import problems
@@ -19,7 +20,10 @@ def test_templates_work_as_they_stand(book):
     write(chapter, f"{read(chapter)}\n{template(':label: herons')}")
     write(book.root / "solutions/herons.md", template("## Marking notes"))
     edit(book.root / "_toc.yml", "wrens}", "wrens}, {file: solutions/herons}")
-    assert "def " in read(build_handout(book, ["herons"]) / "student/herons.ipynb")
+    write(book.root / "marking/herons.py", template("@scheme.vary"))
+    handout = build_handout(book, ["herons"], ["007"])
+    assert "def " in read(handout / "student/007/herons.ipynb")
+    assert "007,12,12" in read(grade(book, handout / "solved", [], 60) / "grades.csv")
     assert problems(book, page(book, "herons")) == []
 
 
