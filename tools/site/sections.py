@@ -44,7 +44,8 @@ def sections(html: Path, docname: str) -> Iterator[Section]:
     # Innermost first, so that each piece of text belongs to one section.
     for element in reversed(article.css(RECORDS)):
         heading = element.css(HEADINGS)[0]
-        title, anchor = _text(heading.css_first(".descname") or heading), element.id or heading.id
+        anchor = element.id or heading.id or ""
+        title = anchor.removeprefix("depdata.") if heading.tag == "dt" else _text(heading)
         heading.decompose()
         calls = sorted(set(re.findall(r"\bdd\.(\w+)\(", element.text())))
         links = [str(link.attributes["href"]) for link in element.css("p:last-child > a[href]")]
