@@ -28,12 +28,15 @@ def constants_and_some_patients(rng):
             "and 0.4 if": f"and {low} if",
             "400 patients": f"{m} patients",
         },
-        note="The rest of this note is about (d) and (e).",
+        note="For (d) and (e):",
     ) | sampled(rng, 'dd.load("schizophrenia")', "id", 0.85, within="TxDrug")
 
 
 @scheme.lesson
 def arms_lose_opposite_patients(k):
+    first_leavers = k.visits.query("Week == 1 and seen == 0")["TxDrug"]
+    if np.bincount(first_leavers, minlength=2).min() < 2:
+        return False  # a model for returning might have no estimate
     placebo, drug = k.return_slopes
     differ = k.returning[0].coef["TxDrug:last"] > 2 * k.returning[0].se["TxDrug:last"]
     understated = k.weighted_effect < weighted_fit(k, 1.0)[3] - 0.03
@@ -202,7 +205,8 @@ def unweighted_effects(k):
     model='effects.loc["weighted", "estimate"]',
 )
 def weighted_effect(k):
-    return Either(*(Near(weighted_fit(k, weights(fit))[3], 0.005) for fit in k.returning))
+    fits = [*k.returning, logistic("C(Week) * TxDrug * last", k.visits)]
+    return Either(*(Near(weighted_fit(k, weights(fit))[3], 0.005) for fit in fits))
 
 
 weighted_effect.mistake(

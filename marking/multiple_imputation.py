@@ -25,7 +25,8 @@ def some_patients(rng):
 
 @scheme.lesson
 def a_benefit_is_estimated_but_not_shown(k):
-    return -3.3 < k.unweighted_estimates[1] < -0.7  # its standard error is over 2
+    some_never_returned = np.isnan(k.arrays[1][:, 0]).any()  # or the weights have no estimate
+    return some_never_returned and -3.3 < k.unweighted_estimates[1] < -0.7  # its SE is over 2
 
 
 @scheme.step
@@ -191,7 +192,7 @@ def shortcut_errors(k):
     form=["completers", "MMRM"],
 )
 def unweighted_estimates(k):
-    return Near([regression(k, 1.0), analyse(k, complete(*k.arrays, "mean"))[0].item()], 0.02)
+    return Near([regression(k, 1.0), analyse(k, complete(*k.arrays, "mean"))[0].item()], 0.005)
 
 
 def regression(k, weight):
@@ -213,7 +214,7 @@ def weighted_estimate(k):
     )
     fit = dd.gee("seen ~ C(month) + treatment * last", rows, cluster="id", family="binomial")
     staying = fit.fitted().fillna(1).to_numpy().reshape(-1, 4).prod(axis=1)
-    return Near(regression(k, 1 / staying), 0.01)
+    return Near(regression(k, 1 / staying), 0.005)
 
 
 @from_draws(

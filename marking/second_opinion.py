@@ -1,6 +1,7 @@
 import functools
 
 import numpy as np
+from scipy import special
 
 import depdata as dd
 from tools.marking.scheme import Either, Near, Scheme
@@ -26,7 +27,8 @@ def gee(plants, cluster="popu", **options):
 
 
 def ratio(fit, term):
-    return fit.summary(exponentiate=True).loc[term, LIMITS].to_numpy()
+    half_width = special.stdtrit(fit.df[term], 0.975) * fit.se[term]
+    return np.exp(fit.coef[term] + np.array([0, -half_width, half_width]))
 
 
 @scheme.vary
@@ -36,12 +38,13 @@ def some_plants(rng):
         seed = new_seed(rng)
         plants = all_plants().sample(frac=SHARE, random_state=seed)
         marginal = gee(plants, se="robust")
-        if 2.02 < marginal.coef[SPAIN] / marginal.se[SPAIN] < 2.7:  # the report's claim about Spain
+        z = marginal.coef[SPAIN] / marginal.se[SPAIN]
+        if 2.02 < z < 2.7 and np.exp(marginal.coef[INTERACTION]) > 1.3:  # the report's two claims
             break
     mixed = dd.glmm(f"{MEAN} + (1 | popu)", plants, family="poisson")
-    spain = marginal.summary(exponentiate=True).loc[SPAIN]
+    spain = [*ratio(marginal, SPAIN), 2 * special.ndtr(-z)]
     quoted = ["1.53", "1.43", "1.64", "1.49", "1.51", "1.02", "2.22", "0.04"]
-    ours = [*ratio(mixed, INTERACTION), np.exp(marginal.coef[INTERACTION]), *spain.drop("se")]
+    ours = [*ratio(mixed, INTERACTION), np.exp(marginal.coef[INTERACTION]), *spain]
     load = 'dd.load("arabidopsis")'
     return Variant(
         setup={load: f"{load}.sample(frac={SHARE}, random_state={seed}).sort_index()"},
@@ -58,14 +61,12 @@ def some_plants(rng):
 
 @scheme.lesson
 def repairs_remove_the_certainty(k):
-    estimate, lower, _ = k.gee_interaction
-    return k.spain_ratio[1] < 0.9 and estimate > 1.3 and lower < 1.2
+    return k.spain_ratio[1] < 0.9 and k.gee_interaction[1] < 1.2
 
 
 @scheme.step
 def corrected_fits(k):
-    fits = [gee(k.plants, correlation=c) for c in ("independence", "exchangeable")]
-    return [fit.summary(exponentiate=True)[LIMITS] for fit in fits]
+    return [gee(k.plants, correlation=c) for c in ("independence", "exchangeable")]
 
 
 # The questions do not say what to repair, since finding that is the exercise.
@@ -78,14 +79,13 @@ def corrected_fits(k):
     form=LIMITS,
 )
 def spain_ratio(k):
-    return Either(*(table.loc[SPAIN].to_numpy() for table in k.corrected_fits))
+    return Either(*(ratio(fit, SPAIN) for fit in k.corrected_fits))
 
 
-def by_genotype(k):
-    return Either(*(ratio(gee(k.plants, "gen", se=se), SPAIN) for se in ("robust", "corrected")))
-
-
-spain_ratio.mistake("Clustering on genotype to get more clusters", by_genotype)
+spain_ratio.mistake(
+    "Clustering on genotype to get more clusters",
+    lambda k: ratio(gee(k.plants, "gen", se="robust"), SPAIN),
+)
 
 
 def glmm(k, terms, family):
@@ -122,4 +122,4 @@ glmm_interaction.mistake(
     form=LIMITS,
 )
 def gee_interaction(k):
-    return Either(*(table.loc[INTERACTION].to_numpy() for table in k.corrected_fits))
+    return Either(*(ratio(fit, INTERACTION) for fit in k.corrected_fits))

@@ -14,7 +14,7 @@ NEW_LEVEL = "Drawing a new level for the second count"
 
 @scheme.vary
 def some_patients(rng):
-    return sampled(rng, 'dd.load("seizure").query("trt == 0")', "id", 0.8)
+    return sampled(rng, 'dd.load("seizure").query("trt == 0")', "id", 0.75)
 
 
 @scheme.lesson
@@ -38,13 +38,13 @@ def with_slope(k):
     form=["intercept", "post", "intercept SD", "slope SD"],
 )
 def planning_values(k):
-    return Near([*k.with_slope.coef, *k.with_slope.re_sd], 0.005)  # any number of nodes
+    return Near([*k.with_slope.coef, *k.with_slope.re_sd], 0.002)  # any number of nodes
 
 
 @scheme.value("a", 1, "The likelihood ratio statistic between the two fits.", model="statistic")
 def likelihood_ratio(k):
     simple = dd.glmm("y ~ post + (1 | id)", k.counts, family="poisson")
-    return Near(2 * (k.with_slope.loglik - simple.loglik), 0.3)
+    return Near(2 * (k.with_slope.loglik - simple.loglik), 0.15)
 
 
 def simulator(k, mistake=None):
