@@ -2,8 +2,9 @@
 document.addEventListener("DOMContentLoaded", () => {
   document.querySelectorAll(".chart").forEach(async (chart) => {
     const spec = JSON.parse(chart.querySelector("script").textContent);
+    delete spec.$schema; // it names the older version that JupyterLab has
     const still = chart.parentElement.querySelector(".chart-still");
-    const { view } = await vegaEmbed(chart, spec, { defaultStyle: false });
+    const { view } = await vegaEmbed(chart, spec, { mode: "vega-lite", defaultStyle: false });
 
     // Vega calls the whole chart a picture, which would hide the controls from a screen reader.
     ["role", "aria-roledescription", "aria-label"].forEach((name) => chart.removeAttribute(name));

@@ -10,7 +10,7 @@ from nbformat import NotebookNode
 
 from depdata.teaching.charts import VEGA_LITE, Spec
 
-VEGA_LITE_VERSION = "5.21"
+VEGA_LITE_VERSION = "6.4"
 SETTINGS_STYLE = {"orient": "bottom", "offset": 10, "fontWeight": "normal", "color": "#555555"}
 
 

@@ -1,6 +1,6 @@
 """Figures with controls. Python computes every value, and a control only chooses among rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +43,9 @@ def show_chart(
     the column is left alone. The chosen row of `readout` has its `text`, of one or two short
     lines, written above the plot. Numbers are kept to four significant digits.
 
+    JupyterLab shows a stored chart as a still picture until you run its cell or trust the
+    notebook. It keeps the arrow keys for itself, so move a control with Shift and an arrow.
+
     Examples
     --------
     >>> import altair as alt
@@ -65,10 +68,8 @@ def show_chart(
     names = {name: f"table_{number}" for number, name in enumerate(frames)}
     for view in _views_with_data(spec):
         name = view["data"]["name"]
-        numbers = dict.fromkeys(frames[name].select_dtypes("number"), "number")
-        view["data"] = {"name": names[name], "format": {"type": "csv", "parse": numbers}}
-        filters = [{"filter": f"datum.{key} === {key}"} for key in controls if key in frames[name]]
-        view["transform"] = filters + view.get("transform", [])
+        view["data"] = {"name": names[name], "format": {"type": "csv"}}
+        view["transform"] = _chosen_rows(frames[name], controls) + view.get("transform", [])
     spec["datasets"] = {
         names[name]: frame.to_csv(index=False, float_format=DIGITS, lineterminator="\n")
         for name, frame in frames.items()
@@ -85,6 +86,15 @@ def _views_with_data(view: Spec) -> Iterator[Spec]:
         yield view
     for layer in view.get("layer", []):
         yield from _views_with_data(layer)
+
+
+def _chosen_rows(frame: pd.DataFrame, controls: Iterable[str]) -> list[Spec]:
+    # Vega-Lite can drop the `parse` of a table's format, and would then sort 10 before 2.
+    numbers = frame.select_dtypes("number")
+    return [
+        *({"calculate": f"toNumber(datum[{name!r}])", "as": name} for name in numbers),
+        *({"filter": f"datum.{name} === {name}"} for name in controls if name in frame),
+    ]
 
 
 def _control(name: str, label: str, start: float | str, columns: list[pd.Series]) -> Spec:

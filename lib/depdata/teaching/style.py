@@ -31,7 +31,7 @@ COLORS = {
 CHART_STYLE = {
     "width": 560,
     "height": 350,
-    "padding": {"left": 56, "right": 14, "top": 54, "bottom": 46},
+    "padding": {"left": 66, "right": 14, "top": 54, "bottom": 46},
     "autosize": {"type": "none", "contains": "padding"},
     "background": "white",
     "usermeta": {"embedOptions": {"actions": False, "renderer": "svg"}},
@@ -44,10 +44,13 @@ CHART_STYLE = {
             "tickColor": "#555555",
             "tickCount": 5,
             "labelFlush": False,
+            "labelColor": BLACK,  # JupyterLab's dark theme would make these white
+            "titleColor": BLACK,
             "labelFontSize": 13,
             "titleFontSize": 14,
             "titleFontWeight": "normal",
         },
+        "legend": {"labelColor": BLACK, "titleColor": BLACK},
         "line": {"strokeWidth": 2.5},
         "point": {"size": 70, "opacity": 1},
         "text": {"fontSize": 14, "color": BLACK},

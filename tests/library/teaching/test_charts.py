@@ -69,3 +69,15 @@ def test_rounding_error_leaves_the_output_unchanged():
 def test_refuses_a_control_that_could_choose_no_row(rows, controls, message):
     with pytest.raises(ValueError, match=message):
         dd.show_chart(labels(rows), **controls)
+
+
+def test_lines_join_their_points_in_numerical_order():
+    rows = pd.DataFrame({"k": k, "x": x, "y": k * x} for k in (1, 2) for x in (2, 10, 30))
+    moving = alt.Chart(rows).encode(x="x", y="y")
+    fixed = alt.Chart(rows.query("k == 1").drop(columns="k")).encode(x="x", y="y")
+    # With these layers, Vega-Lite 5 drops the `parse` of the last one's table.
+    layers = fixed.mark_line() + fixed.transform_filter("datum.x == 2").mark_point()
+    chart = dd.show_chart(layers + moving.mark_line(), rows.assign(text="Words"), k=("Slope", 2))
+    marks = vl_convert.vegalite_to_scenegraph(chart.spec, "5.8")["scenegraph"]["items"][0]["items"]
+    first, second = ([p["x"] for p in m["items"]] for m in marks if m["marktype"] == "line")
+    assert first == second == sorted(first)

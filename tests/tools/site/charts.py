@@ -30,7 +30,7 @@ def play_with_charts(browser, site, docname):
             expect(figure.locator("img")).to_be_visible()
             expect(figure.locator(".chart")).to_be_hidden()
         assert tab.locator("script[src*='vega.js']").count() == bool(figures)
-    assert errors == []
+    assert not errors, errors
     return len(figures)
 
 
@@ -59,14 +59,15 @@ def _play(figure):
 
 
 def _slide(control, name):
-    """Pause after each move: to the top by keyboard, one step back, and a tap low down."""
+    """Pause after each move: to one end by keyboard, one step back, and a tap in the middle."""
     slider = control.get_by_role("slider", name=name)
-    for key in ("End", "ArrowLeft"):
+    at_top = slider.input_value() == slider.get_attribute("max")
+    for key in ("Home", "ArrowRight") if at_top else ("End", "ArrowLeft"):
         slider.press(key)
         yield
     box = slider.bounding_box()
     assert box["height"] >= FINGER
-    slider.tap(position={"x": box["width"] / 4, "y": box["height"] / 2})
+    slider.tap(position={"x": box["width"] / 2, "y": box["height"] / 2})
     yield
     expect(control.locator("input + span")).to_have_text(slider.input_value())
 
