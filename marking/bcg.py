@@ -2,7 +2,7 @@ import numpy as np
 from scipy import optimize, stats
 
 import depdata as dd
-from tools.marking.scheme import Either, Near, Scheme
+from tools.marking.scheme import ROUNDING, Either, Near, Scheme
 from tools.marking.variant import Variant
 
 scheme = Scheme(read_by_hand=["Adding the new trial's"])
@@ -31,7 +31,8 @@ def works_on_average_and_by_latitude(k):
         return False
     slope, se, explained = k.latitude_effect
     spread = k.misfit_statistic > 50 and k.centre_ratio[2] < 1 < k.new_trial_limits[1]
-    return spread and slope / se < -2.5 and 0.5 < explained < 0.95
+    by_latitude = slope / se < -2.5 and 0.5 < explained < 0.95
+    return spread and by_latitude and all(has_one_peak(*data) for data in k.three_checks)
 
 
 def weighted(variance, y, s2, X):
@@ -39,15 +40,29 @@ def weighted(variance, y, s2, X):
     return variance, covariance @ X.T @ (y / (variance + s2)), covariance
 
 
-def reml(y, s2, X, *, restricted=True):
+def score(variance, y, s2, X, restricted=True):
+    w, (_, beta, covariance) = 1 / (variance + s2), weighted(variance, y, s2, X)
+    leverage = w * ((X @ covariance) * X).sum(axis=1)
+    return w**2 @ (y - X @ beta) ** 2 - w @ (1 - restricted * leverage)
+
+
+def reml(*data, restricted=True):
     """By the root of the score equation, where the solution searches the likelihood."""
+    rises = score(0, *data, restricted) > 0
+    return weighted(optimize.brentq(score, 0, 9, (*data, restricted)) if rises else 0, *data)
 
-    def score(variance):
-        w, (_, beta, covariance) = 1 / (variance + s2), weighted(variance, y, s2, X)
-        leverage = w * ((X @ covariance) * X).sum(axis=1)
-        return w**2 @ (y - X @ beta) ** 2 - w @ (1 - restricted * leverage)
 
-    return weighted(optimize.brentq(score, 0, 9) if score(0) > 0 else 0, y, s2, X)
+def has_one_peak(*data):
+    """With one peak at zero and another beyond it, the answer would depend on the search."""
+    return score(0, *data) > 0 or all(score(sd**2, *data) < 0 for sd in np.arange(0, 0.6, 0.02))
+
+
+def from_fit(answer, *data):
+    """The answer, within what a search over SDs in steps of 0.01 and then rounding can do to it."""
+    fit = reml(*data)
+    moved = [answer(weighted((np.sqrt(fit[0]) + step) ** 2, *data)) for step in (-0.005, 0.005)]
+    value = answer(fit)
+    return Near(value, np.abs(np.subtract(moved, value)).max(axis=0) + ROUNDING * np.abs(value))
 
 
 def interval(fit, df, extra=0):
@@ -70,8 +85,16 @@ def design(k):
 
 
 @scheme.step
-def intercept_fit(k):
-    return reml(*k.effects, k.design[:, :1])
+def intercept_only(k):
+    return *k.effects, k.design[:, :1]
+
+
+@scheme.step
+def three_checks(k):
+    """The data for each fit that leaves out a trial, then with year, then with curvature."""
+    (y, s2), X = k.effects, k.design
+    left_out = [(y[keep], s2[keep], X[keep, :2]) for keep in ~np.eye(k.m, dtype=bool)]
+    return [*left_out, *((y, s2, X[:, [0, 1, extra]]) for extra in (2, 3))]
 
 
 @scheme.value(
@@ -82,7 +105,7 @@ def intercept_fit(k):
     form=INTERVAL,
 )
 def common_ratio(k):
-    return interval(weighted(0, *k.effects, k.design[:, :1]), np.inf)
+    return interval(weighted(0, *k.intercept_only), np.inf)
 
 
 @scheme.value("a", 1, "The chi-square statistic.", model="misfit")
@@ -110,7 +133,7 @@ def fit_reml(k, f):
 
 @scheme.value("b", 1, "The variance between trials, with an intercept alone.", model="between")
 def variance_between(k):
-    return Near(k.intercept_fit[0], 0.007)  # allows a grid of SDs with steps of 0.01
+    return from_fit(lambda fit: fit[0], *k.intercept_only)
 
 
 @scheme.value(
@@ -121,13 +144,13 @@ def variance_between(k):
     form=INTERVAL,
 )
 def centre_ratio(k):
-    return interval(k.intercept_fit, k.m - 1)
+    return from_fit(lambda fit: interval(fit, k.m - 1), *k.intercept_only)
 
 
 VARIANCE, BY_ML = "Taking the variance of the", "Maximizing the likelihood, which is not REML"
 fit_reml.mistake(VARIANCE, lambda k: lambda *data: reml(*data, restricted=False), says=BY_ML)
 variance_between.mistake(
-    VARIANCE, lambda k: reml(*k.effects, k.design[:, :1], restricted=False)[0], says=BY_ML
+    VARIANCE, lambda k: reml(*k.intercept_only, restricted=False)[0], says=BY_ML
 )
 variance_between.mistake(
     VARIANCE,
@@ -149,8 +172,11 @@ centre_ratio.mistake(
     form=(13,),
 )
 def shrunken_ratios(k):
-    (y, s2), (variance, beta, _) = k.effects, k.intercept_fit
-    return np.exp((y / s2 + beta[0] / variance) / (1 / s2 + 1 / variance))
+    def ratios(fit):
+        (y, s2), (variance, beta, _) = k.effects, fit
+        return np.exp((y / s2 + beta[0] / variance) / (1 / s2 + 1 / variance))
+
+    return from_fit(ratios, *k.intercept_only)
 
 
 @scheme.value(
@@ -161,8 +187,10 @@ def shrunken_ratios(k):
     form=INTERVAL[1:],
 )
 def new_trial_limits(k):
-    dfs = [k.m - 1, k.m - 2, np.inf]
-    return Either(*(interval(k.intercept_fit, df, k.intercept_fit[0])[1:] for df in dfs))
+    def limits(df):
+        return from_fit(lambda fit: interval(fit, df, fit[0])[1:], *k.intercept_only)
+
+    return Either(*map(limits, [k.m - 1, k.m - 2, np.inf]))
 
 
 @scheme.value(
@@ -176,7 +204,7 @@ def new_trial_limits(k):
 def latitude_effect(k):
     left, beta, covariance = reml(*k.effects, k.design[:, :2])
     se = np.sqrt(covariance[1, 1])
-    return Near([beta[1], se, 1 - left / k.intercept_fit[0]], [0, 0.02 * se, 0.015])  # from a grid
+    return Near([beta[1], se, 1 - left / k.variance_between], [0, 0.02 * se, 0.015])  # from a grid
 
 
 def without_the_variance(k):
@@ -194,14 +222,15 @@ latitude_effect.mistake(
 @scheme.value(
     "e",
     1,
-    "The slope per degree: the nearest to zero of those that leave out a trial; with `Year` "
-    "added; and with the square of latitude added instead, at the trials' mean latitude.",
+    "Three slopes per degree. For `left_out`, give the nearest to zero of the 13 that each leave "
+    "out a trial. For `year`, add `Year` to latitude. For `curvature`, fit a quadratic in latitude "
+    "alone, and give its slope at the trials' mean latitude.",
     model="np.log([max(r['estimate'] for r in without.values()), "
     "checks['With year']['estimate'], checks['With curvature']['estimate']]) / 10",
     form=["left_out", "year", "curvature"],
     slow=True,
 )
 def checked_slopes(k):
-    (y, s2), X = k.effects, k.design
-    left_out = [reml(y[keep], s2[keep], X[keep, :2])[1][1] for keep in ~np.eye(k.m, dtype=bool)]
-    return [min(left_out, key=abs), *(reml(y, s2, X[:, [0, 1, extra]])[1][1] for extra in (2, 3))]
+    *left_out, year, curvature = (from_fit(lambda fit: fit[1][1], *data) for data in k.three_checks)
+    slopes = [min(left_out, key=lambda slope: abs(slope.value)), year, curvature]
+    return Near([slope.value for slope in slopes], [slope.within for slope in slopes])

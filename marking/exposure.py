@@ -94,7 +94,7 @@ ratio_per_patient_day.mistake("Comparing the counts", lambda k: change(k, "infec
 @scheme.value(
     "b",
     2,
-    "The ratio per catheter-day and its interval, from `dd.gee`.",
+    "The ratio per catheter-day and its interval, from `dd.gee` with the Poisson family.",
     model='ratios.loc["Per catheter-day"]',
     form=INTERVAL,
 )

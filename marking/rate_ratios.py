@@ -68,7 +68,7 @@ def wald_result(k):
     "a", 1, "The interval for the rate ratio.", model="[lower, upper]", form=["lower", "upper"]
 )
 def ratio_limits(k):
-    return k.treatment_ratio * np.exp(1.96 * k.se) ** np.array([-1, 1])
+    return Either(*(k.treatment_ratio * np.exp(z * k.se) ** np.array([-1, 1]) for z in (1.96, 2)))
 
 
 wald_result.mistake("Mixing the scales", lambda k: wald(k.treatment_ratio / k.se))

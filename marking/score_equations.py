@@ -56,8 +56,8 @@ def weighted_squares(beta, k, model):
 @scheme.value(
     "d",
     2,
-    "Take `x` and `responses`, from the set-up, as your simulated data. Give the right side at "
-    "`point`, with a row for each of (a) to (c), and columns for the intercept and the slope.",
+    "The right side at `point`, for the data that the set-up has simulated for you: `x` and "
+    "`responses`. Give a row for each of (a) to (c), and columns for the intercept and the slope.",
     model='[scores[name, "formula"] for name in models]',
     form=(3, 2),
 )

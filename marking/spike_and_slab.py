@@ -25,11 +25,11 @@ def constants(rng):
             "probability 0.1": f"probability {prior}",
             "z = 2": f"z = {z}",
             "10{,}000": f"{m:,}".replace(",", "{,}"),
+            "Simulate": "The set-up of your notebook simulates a first data set, `first_scores`:",
             "five have mean 5": f"{signals} have mean {signal}",
             "0.0005": f"{signals / m:.3g}",
             r"\tau = 5": rf"\tau = {signal}",
         },
-        note="Take `first_scores`, from the set-up, as your first data set in (g) to (i).",
     )
 
 
@@ -99,7 +99,7 @@ largest_posterior.mistake(
 @scheme.value(
     "f",
     1,
-    "The score and its P-value when ten real effects are expected.",
+    "The positive score and its P-value when ten real effects are expected.",
     model="needed.loc[10].to_numpy()",
     form=["z", "p_value"],
 )
@@ -115,8 +115,8 @@ needed_for_ten.mistake(
 @scheme.value(
     "g",
     0.5,
-    "The estimates, with `first_scores` from the set-up as your first data set. Here `share` is "
-    "the probability of a nonzero mean.",
+    "The estimates from `first_scores`, the first data set, which the set-up has simulated for "
+    "you. Here `share` is the probability of a nonzero mean.",
     model="[share_hat, tau_hat]",
     form=PRIOR,
 )
@@ -133,7 +133,12 @@ first_estimates.mistake(
 
 
 @scheme.value(
-    "g", 0.5, "The medians of the 200 estimates.", model="fits.median()", form=PRIOR, slow=True
+    "g",
+    0.5,
+    "The medians of the estimates from 200 data sets that you simulate yourself.",
+    model="fits.median()",
+    form=PRIOR,
+    slow=True,
 )
 def median_estimates(k):
     """From ten times as many data sets, each binned and fitted on a grid."""
@@ -166,7 +171,8 @@ def limiting_estimates(k):
 @scheme.value(
     "h",
     0.5,
-    "The total squared error of each estimator on `first_scores`, whose true means are `mu`.",
+    "The total squared error of each estimator on `first_scores`, whose true means are `mu`. "
+    "Let James–Stein shrink towards zero.",
     model='errors["total"].to_numpy()',
     form=["z", "james_stein", "posterior_mean"],
 )

@@ -79,7 +79,7 @@ def one_estimate(k):
     return plug_in(k.mu + 1)
 
 
-@scheme.value("b", 2, "Its risk, as estimated from your simulation.", model="shrunk.mean()")
+@scheme.value("b", 2, "The risk of this estimator, from your simulation.", model="shrunk.mean()")
 def simulated_risk_bayes(k):
     return Near(k.exact_risk_bayes, margin(plug_in(k.mu + k.noise) - k.mu))
 
