@@ -1,4 +1,5 @@
 import numpy as np
+from scipy.interpolate import make_interp_spline
 from scipy.special import expit, log_expit, logit, softmax
 
 import depdata as dd
@@ -43,6 +44,11 @@ def ml(k):
     return dd.glmm(formula, k.answered, family="binomial", nodes=1)
 
 
+@scheme.step
+def fixed_part(k):
+    return logit(k.ml.predict(k.answered, kind="typical")["estimate"].to_numpy())
+
+
 def normal_weights(points, means, sds):
     """A row for each mean and SD, with the SDs changing fastest."""
     z = (points - means[:, None, None]) / sds[:, None]
@@ -55,20 +61,18 @@ def sd_likelihood(k, name, sds):
     Their means are integrated out too. The other coefficients stay at their estimates.
     """
     people, step = k.answered, max(0.08, sds.max() / 12)
-    eta = logit(k.ml.predict(people, kind="typical")["estimate"].to_numpy())
     sign, has = 2 * people["bush"].to_numpy() - 1, people[name].to_numpy() == 1
     member = people["state"].cat.codes.to_numpy() == np.unique(people["state"].cat.codes)[:, None]
 
     def loglik(rows, shifts):
-        return member[:, rows] @ log_expit(sign[rows, None] * (eta[rows, None] + shifts))
+        return member[:, rows] @ log_expit(sign[rows, None] * (k.fixed_part[rows, None] + shifts))
 
-    u, slope, wide = 0.08 * STEPS, step * STEPS, (2.4 + 30 * step) * np.linspace(-1, 1, 121)
-    sums = u[:, None] + slope
-    with_it = np.array([np.interp(sums, wide, row) for row in loglik(has, wide)])
+    u, slope, wide = 0.08 * STEPS, step * STEPS, (2.4 + 30 * step) * np.linspace(-1, 1, 41)
+    with_it = make_interp_spline(wide, loglik(has, wide), axis=1)(u[:, None] + slope)
     joint = softmax(loglik(~has, u)[:, :, None] + with_it, axis=(1, 2))
-    state_sds = np.arange(0.05, 1, 0.1)
-    of_u = normal_weights(u, np.linspace(-0.3, 0.3, 7), state_sds)
-    of_slope = normal_weights(slope, k.ml.se[name] * np.arange(-5, 4), sds)
+    state_sds = np.arange(0.1, 0.9, 0.12)
+    of_u = normal_weights(u, np.linspace(-0.3, 0.3, 5), state_sds)
+    of_slope = normal_weights(slope, k.ml.se[name] * np.arange(-5, 4, 2), sds)
     mass = softmax(np.log(of_u @ joint @ of_slope.T).sum(axis=0))
     return mass.reshape(-1, len(sds)).sum(axis=0)
 

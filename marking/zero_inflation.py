@@ -147,7 +147,7 @@ def observed_counts(k):
     slow=True,
 )
 def rival_averages(k):
-    fit = dd.glmm(f"{FIXED} + (fed | nest)", k.owls, family="negbin")
+    fit = dd.glmm(f"{FIXED} + (fed | nest)", k.owls, family="negbin", nodes=3)
     found = small_counts(fit.simulate(1500, seed=2).to_numpy())
     return Near(found.mean(axis=1), 4.5 * found.std(axis=1) * np.sqrt(1 / 500 + 1 / 1500))
 
