@@ -53,7 +53,7 @@ def add_script(
     path = Path(app.outdir) / "_static" / SCRIPT
     if not path.exists():
         # In a function, so that its names cannot clash with those of the page's other scripts.
-        bundle = vl_convert.javascript_bundle(None, VEGA_LITE_VERSION)
+        bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", VEGA_LITE_VERSION)
         write(path, f"(() => {{\n{bundle}\n}})();\n")
     app.add_js_file(SCRIPT, loading_method="defer")
 
