@@ -177,8 +177,7 @@ def men_contributing(k):
 @scheme.value(
     "d",
     0.5,
-    "The coefficient of `wage` in each GLMM. In the second, add the man's mean and leave `wage` "
-    "itself uncentred.",
+    "The coefficient of `wage` in each GLMM. The second adds the man's mean wage.",
     model='[plain.coef["wage"], with_mean.coef["wage"]]',
     form=["plain", "with mean"],
     slow=True,
@@ -191,7 +190,7 @@ def wage_in_glmms(k):
     "e",
     1,
     "A standard error for the coefficient of `wage` that does not rest on shared slopes. Any "
-    "sound method is accepted.",
+    "sound method is accepted. If yours resamples, do so at least 500 times.",
     model='slopes.se["wage"]',
     slow=True,
 )

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tools.marking.scheme import Scheme
+from tools.marking.scheme import Near, Scheme
 from tools.marking.variant import Variant
 
 scheme = Scheme()
@@ -36,13 +36,19 @@ def constants(rng):
 
 @scheme.lesson
 def trimming_helps(k):
-    return k.deff > 1.5 and k.se_trimmed < k.se_uneven
+    # With a smaller correlation, the uncorrected standard error would pass in (c).
+    return k.rho > 0.03 and k.se_trimmed < k.se_uneven
+
+
+def by_calculator(value, share=0.012):
+    """Allows for rounding every step to three figures, which squaring and subtracting magnify."""
+    return Near(value, share * value)
 
 
 def se_of_mean(k, sizes):
     """From the sum of all the covariances, and not from the design effect's formula."""
     total = sizes.sum() + k.rho * (sizes * (sizes - 1)).sum()
-    return k.sd_reading * np.sqrt(total) / sizes.sum()
+    return by_calculator(k.sd_reading * np.sqrt(total) / sizes.sum())
 
 
 @scheme.value("a", 3, "The right standard error of the overall mean.")
@@ -52,12 +58,12 @@ def se_mean(k):
 
 @scheme.value("a", 2, "The design effect.")
 def deff(k):
-    return k.n * (k.sd_practice_mean / k.sd_reading) ** 2
+    return by_calculator(k.n * (k.sd_practice_mean / k.sd_reading) ** 2, 0.015)
 
 
 @scheme.value("a", 2, "The intraclass correlation.")
 def rho(k):
-    return (k.deff - 1) / (k.n - 1)
+    return by_calculator((k.deff - 1) / (k.n - 1), 0.025)
 
 
 deff.mistake("Taking the ratio of standard errors for the design effect", lambda k: k.deff**0.5)
@@ -83,9 +89,9 @@ se_uneven.mistake("Using the average size in (b)", lambda k: k.se_mean)
 
 @scheme.value("c", 1, "The reader's standard error for the difference between the sexes.")
 def se_reader(k):
-    return 2 * k.se_mean
+    return by_calculator(2 * k.se_mean)
 
 
 @scheme.value("c", 2, "The right standard error for that difference.")
 def se_difference(k):
-    return 2 * k.sd_reading * np.sqrt((1 - k.rho) / (k.m * k.n))
+    return by_calculator(2 * k.sd_reading * np.sqrt((1 - k.rho) / (k.m * k.n)))

@@ -43,7 +43,7 @@ def squared_error(k, m, divisor):
 @scheme.value(
     "a",
     1,
-    "The estimate of the variance from the set-up's readings `y`, with a row for each person.",
+    "The estimate of the variance from the set-up's `y`, in which each row is a person.",
     model="np.exp(2 * joint.x[-1])",
 )
 def joint_estimate(k):

@@ -138,7 +138,7 @@ def gee_by_litter(k):
 @scheme.value(
     "d",
     2,
-    "The same from `dd.gee`, with `Lsize` and `sex` added.",
+    "The difference and its standard error from `dd.gee` as in (c), with `Lsize` and `sex` added.",
     model='[adjusted.coef["high"], adjusted.se["high"]]',
     form=BOTH,
 )

@@ -100,12 +100,12 @@ glmm_estimates.mistake(
     "b",
     1,
     "The population curve at the ten practices, with the true parameters in place of your "
-    "estimates.",
+    "estimates. If you integrate by simulation, here or later, use at least a million draws.",
     model="population(practices)",
     form=(10,),
 )
 def true_population_curve(k):
-    return Near(risks(k.practices, *k.truth) @ WEIGHTS, 0.006)  # allows 100,000 random effects
+    return Near(risks(k.practices, *k.truth) @ WEIGHTS, 0.006)  # allows simulation, or few nodes
 
 
 true_population_curve.mistake(

@@ -72,8 +72,8 @@ def least_variance(k):
 @scheme.value(
     "c",
     1,
-    "Your table. Its rows are the three choices of (a) and then that of (b), and its columns are "
-    "the correlations 0, `r_given` and 1.",
+    "Your table of variances divided by `sigma**2`. Its rows are the three choices of (a) and then "
+    "that of (b), and its columns are the correlations 0, `r_given` and 1.",
     model="np.column_stack([variances(r) for r in [0, r_given, 1]])",
     form=(4, 3),
 )
@@ -96,7 +96,7 @@ def excess_at_given(k):
 @scheme.value(
     "c",
     0.5,
-    "For each choice of (a), the largest that this share can be, whatever the correlation.",
+    "For each choice of (a), the largest such share for any correlation from 0 to 1 inclusive.",
     model='curves.div(curves["best"], axis=0).max().iloc[:3] - 1',
     form=(3,),
 )

@@ -124,7 +124,8 @@ def draft_numbers(k):
     "b", 2, "The shares that the model really gives.", model='at_week_6["marginal"]', form=ARMS
 )
 def model_shares(k):
-    return shares(k, 6, k.children_sd)
+    # The risks' SD is at most 0.3, so this is 4.5 standard errors with 10,000 simulated children.
+    return Near(shares(k, 6, k.children_sd), 0.014)
 
 
 @scheme.value(
@@ -132,9 +133,10 @@ def model_shares(k):
 )
 def ratio_elsewhere(k):
     sd = 2 * k.children_sd
-    # An integral's answer depends a little on the week.
-    log_ratios = [np.diff(special.logit(shares(k, week, sd)))[0] for week in (2, 4, 6, 11)]
-    return Either(rule(k, sd), *(Near(np.exp(each), 0.006) for each in log_ratios))
+    # An integral's answer depends a little on the week, or on whether the weeks are pooled.
+    weekly = [shares(k, week, sd) for week in (2, 4, 6, 11)]
+    ratios = np.exp(np.diff(special.logit([*weekly, np.mean(weekly, axis=0)])))
+    return Either(rule(k, sd), Near((ratios.min() + ratios.max()) / 2, np.ptp(ratios) / 2 + 0.006))
 
 
 ratio_elsewhere.mistake(

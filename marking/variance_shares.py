@@ -50,9 +50,14 @@ def precisions(k):
     return 1 / k.between_schools[0], k.two_schools["n"].to_numpy() / k.within_schools[0]
 
 
+def by_calculator(values):
+    """Allows for rounding every step to three figures."""
+    return Near(values, 0.02 * values)
+
+
 @scheme.value("a", 1, "The intraclass correlation.", model='icc["Model 1"]')
 def first_icc(k):
-    return 1 / (1 + k.within_schools[0] / k.between_schools[0])
+    return by_calculator(1 / (1 + k.within_schools[0] / k.between_schools[0]))
 
 
 first_icc.mistake("Using SDs for variances", lambda k: k.given.iloc[0, 0] / k.given.iloc[0].sum())
@@ -88,7 +93,7 @@ predicted_means.mistake(
 
 @scheme.value("b", 1, "Their standard errors.", model="standard_error.values", form=SCHOOLS)
 def prediction_errors(k):
-    return sum(k.precisions) ** -0.5
+    return by_calculator(sum(k.precisions) ** -0.5)
 
 
 @scheme.value(
@@ -106,17 +111,17 @@ def pupils_to_lead(k):
 
 @scheme.value("c", 1, "The two correlations.", model="icc.values[1:]", form=["model 2", "model 3"])
 def later_iccs(k):
-    return 1 / (1 + k.within_schools[1:] / k.between_schools[1:])
+    return by_calculator(1 / (1 + k.within_schools[1:] / k.between_schools[1:]))
 
 
 @scheme.value("d", 1, "The share explained within schools.", model='explained["residual"]')
 def explained_within(k):
-    return 1 - k.within_schools[2] / k.within_schools[0]
+    return by_calculator(1 - k.within_schools[2] / k.within_schools[0])
 
 
 @scheme.value("d", 1, "The share explained between schools.", model='explained["schools"]')
 def explained_between(k):
-    return 1 - k.between_schools[2] / k.between_schools[0]
+    return by_calculator(1 - k.between_schools[2] / k.between_schools[0])
 
 
 explained_between.mistake(
@@ -126,4 +131,4 @@ explained_between.mistake(
 
 @scheme.value("d", 1, "The share of the original total that is left between schools.")
 def left_between(k):
-    return k.first_icc * (1 - k.explained_between)
+    return by_calculator(k.first_icc * (1 - k.explained_between))

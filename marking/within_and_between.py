@@ -16,7 +16,7 @@ def some_men(rng):
 
 @scheme.lesson
 def time_hides_a_difference(k):
-    z_before, z_after = (gap / se for gap, se in [k.first_difference, k.difference_with_year])
+    z_before, z_after = (gap / se for gap, se in [k.split_difference, k.difference_with_year])
     own, se = k.own_trend_effect
     return abs(z_before) < 1.7 and z_after > 2.2 and own / se > 1.5
 
@@ -81,13 +81,13 @@ def marriage_counts(k):
     model="split.coef",
     form=BOTH,
 )
-def first_coefficients(k):
+def split_coefficients(k):
     return k.split_fit.coef[BOTH].to_numpy()
 
 
-first_coefficients.mistake(
+split_coefficients.mistake(
     "Misnaming the coefficient of the mean",
-    lambda k: [k.first_coefficients[0], k.first_difference[0]],
+    lambda k: [k.split_coefficients[0], k.split_difference[0]],
 )
 
 
@@ -98,7 +98,7 @@ first_coefficients.mistake(
     model='split.contrast(comparisons).loc["Difference"]',
     form=["estimate", "se"],
 )
-def first_difference(k):
+def split_difference(k):
     return Near(difference(k.split_fit), 0.001)  # allows for subtracting rounded coefficients
 
 
@@ -175,8 +175,8 @@ def sandwich_error(k):
 @scheme.value(
     "e",
     1,
-    "The effect from what is left, with the year still in the model as a factor, and a standard "
-    "error that you would trust.",
+    "The effect from what is left, with the year still in the model as a factor, and its sandwich "
+    "standard error.",
     model='own_trends.summary().loc["x_left"]',
     form=["estimate", "se"],
 )
