@@ -15,7 +15,6 @@ def constants(rng):
     m, n = 2 * rng.integers(3, 9), rng.integers(16, 31)
     control, treated = rng.integers(32, 45) / 100, rng.integers(50, 61) / 100
     icc = rng.choice([0.05, 0.08, 0.1])
-    # With smaller clinics or a higher mean, two treated clinics too often have no failure at all.
     sizes = (rng.integers(12, 17) * np.array([1, 2, 4, 8])).tolist()
 
     def beta(mean):
