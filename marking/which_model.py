@@ -1,8 +1,9 @@
 from math import comb
 
+import numpy as np
 from scipy import stats
 
-from tools.marking.scheme import Scheme
+from tools.marking.scheme import Near, Scheme
 from tools.marking.variant import Variant
 
 scheme = Scheme(
@@ -13,6 +14,35 @@ IN_WORDS = {3: ("Six", "three"), 4: ("Eight", "four"), 5: ("Ten", "five")}
 
 @scheme.vary
 def constants(rng):
+    return villages(rng) | back_pain(rng) | wards_and_herds(rng)
+
+
+def villages(rng):
+    without, fall, spread = rng.integers([15, 6, 16], [31, 21, 31]) / 10
+    with_nets = round(without + fall, 1)
+    return Variant(
+        setup={
+            "-2, -3, np.array([-2, 0, 2])": f"-{without:g}, -{with_nets:g}, "
+            f"np.array([-{spread:g}, 0, {spread:g}])"
+        },
+        statement={
+            "$u - 2$": f"$u - {without:g}$",
+            "$u - 3$": f"$u - {with_nets:g}$",
+            "$-2$, 0 or 2": f"$-{spread:g}$, 0 or {spread:g}",
+        },
+    )
+
+
+def back_pain(rng):
+    free, if_free = rng.integers([20, 78], [56, 93])
+    if_not = round((6700 - free * if_free) / (100 - free))  # so that a third leave
+    return Variant(
+        setup={"0.4, 0.85, 0.55": f"{free / 100}, {if_free / 100}, {if_not / 100}"},
+        statement={"40%": f"{free}%", "85%": f"{if_free}%", "55%": f"{if_not}%"},
+    )
+
+
+def wards_and_herds(rng):
     wards, cows = int(rng.integers(3, 6)), rng.integers(12, 31)
     clean, rate = rng.integers(30, 81), rng.integers(15, 41)
     both_arms, one_arm = IN_WORDS[wards]
@@ -39,9 +69,31 @@ def constants(rng):
 
 
 @scheme.lesson
-def independence_overstates_the_risk(k):
-    colleague = stats.binom.sf(0, k.n_cows, (1 - k.clean_share) * k.herd_rate)
-    return k.batch_chances[0] + 0.15 < colleague < 0.99
+def each_colleague_is_far_out(k):
+    average, typical = k.infections_prevented
+    independent = stats.binom.sf(0, k.n_cows, (1 - k.clean_share) * k.herd_rate)
+    biased = average > 1.15 * typical and k.colleagues_share > k.pain_free + 0.05
+    return biased and k.batch_chance + 0.15 < independent < 0.99
+
+
+@scheme.value(
+    "a",
+    2,
+    "The two numbers, each for 1,000 children.",
+    model="[prevented(village_effects).mean(), prevented(0)]",
+    form=["ministry", "colleague"],
+)
+def infections_prevented(k):
+    odds = np.exp(np.add.outer([k.without_nets, k.with_nets], k.village_effects))
+    without, with_nets = 1000 * odds / (1 + odds)
+    fall = without - with_nets
+    return Near([fall.mean(), fall[1]], 1)  # each risk may be rounded to three decimal places
+
+
+@scheme.value("c", 1, "The share free of pain that the colleague would find.", model="among_seen")
+def colleagues_share(k):
+    odds = k.pain_free / (1 - k.pain_free) * k.seen_if_free / k.seen_if_not
+    return odds / (1 + odds)
 
 
 @scheme.value("d", 1, "The chance that the last sentence asks for.", model="chance")
@@ -56,15 +108,6 @@ chance_same_arm.mistake(
 )
 
 
-# One chance has too few values for every student to have their own, so a second is asked for.
-@scheme.value(
-    "e",
-    1,
-    "With the herds of the last sentence, the true chance that the batch has at least one infected "
-    "cow, and also the chance that it has exactly one.",
-    model='[chances["Truth"], (n_cows * rates * (1 - rates) ** (n_cows - 1)).mean()]',
-    form=["at least one", "exactly one"],
-)
-def batch_chances(k):
-    infected = stats.binom(k.n_cows, k.herd_rate)
-    return [(1 - k.clean_share) * chance for chance in (infected.sf(0), infected.pmf(1))]
+@scheme.value("e", 1, "The true chance that the last sentence asks for.", model='chances["Truth"]')
+def batch_chance(k):
+    return (1 - k.clean_share) * stats.binom.sf(0, k.n_cows, k.herd_rate)
