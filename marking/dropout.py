@@ -10,6 +10,7 @@ scheme = Scheme(read_by_hand=["Claiming to have shown"])
 MEAN, EFFECT = "imps79 ~ TxDrug * SqrtWeek", "TxDrug:SqrtWeek"
 WEEKS, ARMS = np.array([0, 1, 3, 6]), ["placebo", "drug"]
 RETURNING = ["C(Week) + TxDrug * last", "C(Week) * TxDrug + TxDrug * last"]
+SLOPES_BY_WEEK = [*(f"{terms} + C(Week):last" for terms in RETURNING), "C(Week) * TxDrug * last"]
 KEY_PATIENTS = 100_000
 
 
@@ -92,7 +93,8 @@ def slope_biases(k):
     "c",
     2,
     "The SD of the weighted mean with each kind of probability, and the average sandwich standard "
-    "error with the estimated ones. Use at least 5,000 replicates.",
+    "error with the estimated ones. The mean divides by the sum of the weights. Use at least 5,000 "
+    "replicates.",
     model='[*spread["sd"], spread.loc["estimated", "sandwich_se"]]',
     form=["true", "estimated", "sandwich"],
 )
@@ -200,12 +202,12 @@ def unweighted_effects(k):
 @scheme.value(
     "e",
     0.5,
-    "The same from the weighted GEE. The model for returning uses the week as a factor, the arm "
-    "and the last score, and nothing else.",
+    "The same from the weighted GEE. Build the model for returning from the week as a factor, the "
+    "arm and the last score, with any interactions that you need.",
     model='effects.loc["weighted", "estimate"]',
 )
 def weighted_effect(k):
-    fits = [*k.returning, logistic("C(Week) * TxDrug * last", k.visits)]
+    fits = [*k.returning, *(logistic(terms, k.visits) for terms in SLOPES_BY_WEEK)]
     return Either(*(Near(weighted_fit(k, weights(fit))[3], 0.005) for fit in fits))
 
 

@@ -220,7 +220,7 @@ def weighted_estimate(k):
 @from_draws(
     "d",
     "The same from 1,000 imputations by each model. Take the root of the baseline too when "
-    "imputing, and raise a negative root to zero only as you square it for the analysis.",
+    "imputing. Keep a negative root while you impute, and replace it by zero before squaring.",
     'list(methods.loc[["Imputed by arm", "Imputed square roots"], "estimate"])',
     ["by arm", "square roots"],
 )

@@ -157,7 +157,8 @@ def glmm_spread(k):
 @scheme.value(
     "d",
     1,
-    "The GLMM's power at the fitted SD, if its errors were right.",
+    "The GLMM's power at the fitted SD, if its errors were right. Use a normal approximation, "
+    "and not a count of trials, which would be too noisy.",
     model="honest_power",
     slow=True,
 )
