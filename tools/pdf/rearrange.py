@@ -29,6 +29,8 @@ def link_statement(tree: BeautifulSoup, exercise: Exercise) -> None:
         href = f"/{exercise.chapter.docname}.md#{exercise.label}"
         title.clear()
         title.append(tree.new_tag("a", href=href, string=f"Exercise {exercise.number}"))
+    for line in tree.select("box.exercise + p", limit=1):
+        line.decompose()  # the site's way back
 
 
 def gather_answers(tree: BeautifulSoup) -> None:
