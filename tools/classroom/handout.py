@@ -18,7 +18,7 @@ from ..pages.refresh import refresh
 from .attachments import attach
 from .folder import replace_unedited, set_aside
 from .sheet import problem_sheet
-from .workspace import workspace
+from .workspace import visible_check, workspace
 
 Versions = dict[str, dict[str, Version]]  # by student and by exercise; "" is every student
 
@@ -80,9 +80,14 @@ def handout_files(book: Book, tasks: list[Task], versions: Versions) -> dict[str
         sheet = problem_sheet(title, student, [cells[0].source for cells in blank.values()])
         files[Path("student", student, "problems.html").as_posix()] = sheet.encode()
         if student:
-            code = {t: map(new_code_cell, model_code(t, own[t.label])) for t in tasks}
-            add(Path("solved", student), {t: [blank[t][0], *code[t]] for t in tasks})
+            add(Path("solved", student), {t: _solved(t, own[t.label], blank[t][0]) for t in tasks})
     return files
+
+
+def _solved(task: Task, version: Version, statement: NotebookNode) -> list[NotebookNode]:
+    """Without the prose, whose numbers are the book's."""
+    checks = map(visible_check, filter(None, map(task.scheme.of_part, task.marks)))
+    return [statement, *map(new_code_cell, [*model_code(task, version), *checks])]
 
 
 def _statement(book: Book, task: Task, version: Version) -> NotebookNode:

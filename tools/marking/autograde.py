@@ -1,5 +1,6 @@
 """The automatic marks for one notebook."""
 
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from .runner import run
 from .task import as_python
 
 PROJECT = str(Path(__file__).parents[2])
+BLANK = re.compile(r"\w+ = .*\.\.\.\}?")
 HIDDEN_CHECK = """import sys as _sys
 if _sys.path[0] != {project!r}:
     _sys.path.insert(0, {project!r})
@@ -56,7 +58,9 @@ def autograde(job: Job) -> Result:
         cells = [_stripped(cell) for cell in submitted.cells if cell.cell_type != "raw"]
     except Exception:  # a file from a student can be anything
         return Result(notes=[f"{job.submitted.name} cannot be read as a notebook."])
-    issued = _locked(code_cells(nbformat.reads(read(job.issued), 4)))
+    handout = code_cells(nbformat.reads(read(job.issued), 4))
+    _drop_blanks(cells, handout)
+    issued = _locked(handout)
     notes = _changes(issued, submitted.cells)
     setup = as_python([cell.source for name, cell in issued.items() if name.startswith("setup")])
     source = (str(job.root), job.label, setup, str(job.issued.parent))
@@ -95,17 +99,25 @@ def _locked(cells: list[NotebookNode]) -> dict[str, NotebookNode]:
 
 def _changes(issued: dict[str, NotebookNode], submitted: list[NotebookNode]) -> list[str]:
     """Cells are compared by their text, since some editors drop nbgrader's metadata."""
-    notes = {}
+    changed = []
     for name, original in issued.items():
         copies = (NotebookNode(original, source=cell.source.strip()) for cell in submitted)
         if compute_checksum(original) not in map(compute_checksum, copies):
             kind, _, part = name.partition("-")
-            what = "set-up" if kind == "setup" else f"check of part ({part})" if part else "check"
-            notes[what] = (
-                f"The {what} was edited or removed. "
-                "The answers were checked against the data and checks that were issued."
-            )
-    return list(notes.values())
+            check = f"the check of part ({part})" if part else "the check"
+            changed.append("the set-up" if kind == "setup" else check)
+    note = (
+        f"Edited or removed: {', '.join(dict.fromkeys(changed))}. "
+        "The answers were held to the data and checks that were issued."
+    )
+    return [note] if changed else []
+
+
+def _drop_blanks(cells: list[NotebookNode], issued: list[NotebookNode]) -> None:
+    """A line such as `deff = ...`, left as it was, would erase an answer given above it."""
+    blanks = {line for cell in issued for line in cell.source.splitlines() if BLANK.fullmatch(line)}
+    for cell in (cell for cell in cells if cell.cell_type == "code"):
+        cell.source = "\n".join(line for line in cell.source.split("\n") if line not in blanks)
 
 
 def _hidden_check(source: tuple[str, str, str, str], name: str, marks: float) -> NotebookNode:

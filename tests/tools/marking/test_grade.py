@@ -29,7 +29,7 @@ CODE = {
     ],
     "rewrites": ["counts = [1, 1, 1]", RIGHT, "open('owls.ipynb', 'w').close()"],
     "markup": [f"raise ValueError({HTML!r})", f"from IPython.display import HTML\nHTML({HTML!r})"],
-    "renamed": [RIGHT],
+    "renamed": [RIGHT, "mean_count = ..."],
     "tampers": [],
     "copies": [],
     "corrupt": [],
@@ -91,8 +91,8 @@ def test_each_student_gets_their_own_marks(marked):
         ("raises", "raised ZeroDivisionError"),
         ("crashes", "os._exit(1)` crashed Python"),
         ("endless", f"was stopped after {SECONDS} seconds"),
-        ("tampers", "check of part (a) was edited"),
-        ("copies", "set-up was edited"),
+        ("tampers", "Edited or removed: the check of part (a), the check of part (b)."),
+        ("copies", "Edited or removed: the set-up."),
         ("corrupt", "cannot be read as a notebook"),
         ("empty", "owls.ipynb is missing"),
         ("absent", "Nothing was submitted"),
@@ -159,7 +159,8 @@ def test_solved_notebooks_get_every_automatic_mark(book, tmp_path):
     add_scheme(book)
     shutil.copytree(build_handout(book, ["owls"]) / "solved", tmp_path / "plain/model")
     solved = build_handout(book, ["owls"], ["a"]) / "solved"
-    assert marks(grade(book, solved, [], SECONDS)) == {"a": [10, 4, 6]}
+    assert marks(grades := grade(book, solved, [], SECONDS)) == {"a": [10, 4, 6]}
+    assert 'class="notes' not in read(grades / "feedback/a.html")
     assert marks(grade(book, tmp_path / "plain", [], SECONDS)) == {"model": [10, 4, 6]}
 
 
