@@ -65,6 +65,7 @@ sphinx:
     toc_object_entries_show_parents: hide
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
+    html_additional_pages: {search: search.html}
     html_sidebars:
       "**": [navbar-logo.html, search-button-field.html, pdf-link.html, sbt-sidebar-nav.html]
     html_use_index: false
