@@ -16,8 +16,9 @@ from ..pages.pairs import tags
 ADVICE = (
     "Marking runs this notebook from top to bottom, and then reads the names listed under each "
     "part, so do not use them for anything else. Assign what your code computed, or type it to at "
-    "least three significant figures. Give shares and probabilities between 0 and 1. Add cells "
-    "wherever you like. The checks look at the form of an answer, and not at whether it is right."
+    "least three significant figures, rounding only at the end. Give shares and probabilities "
+    "between 0 and 1. Add cells wherever you like. The checks look at the form of an answer, and "
+    "not at whether it is right."
 )
 
 
