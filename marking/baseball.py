@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -93,7 +95,7 @@ def spanning(lowest, highest):
     "a",
     3,
     "Your function. It is given two pandas Series, whose trials may differ from player to player, "
-    "and returns a dict of arrays with a row for each draw.",
+    "and returns a dict of arrays with a row for each draw. It may not call `dd.fit_beta`.",
     call='fit_beta(hits, pd.Series(45, hits.index), 1000, 1000, 1)["p"]',
     form=(None, 18),
 )
@@ -102,7 +104,8 @@ def fit_beta(k, f):
     rng = np.random.default_rng(1)
     n = rng.integers(40, 500, 100)
     y = rng.binomial(n, rng.beta(18, 42, 100))
-    draws, mass = f(pd.Series(y), pd.Series(n), 500, 600, 2), on_grid(y, n)
+    with patch.object(dd, "fit_beta", side_effect=AssertionError):  # the work must be their own
+        draws, mass = f(pd.Series(y), pd.Series(n), 500, 600, 2), on_grid(y, n)
     p, (mean, sd) = np.asarray(draws["p"]), moments(mass, y, n)
     assert p.shape[1:] == (100,) and len(p) % 600 == 0
     assert np.all(np.abs(p.mean(axis=0) - mean) < 0.6 * sd)
@@ -122,7 +125,7 @@ def mse(estimates, target):
     model='squared_errors["no pooling"].mean()',
 )
 def mse_raw(k):
-    return mse(k.hits / 45, k.later)
+    return Either(mse(k.hits / 45, k.later), mse(k.players["y"], k.later))  # y is rounded
 
 
 def against_whole_season(k):
@@ -188,6 +191,6 @@ def rho_median(k):
     model='squared_errors["complete pooling"].mean()',
 )
 def mse_complete(k):
-    # Either the share of hits, or its posterior mean under a uniform prior.
-    errors = [mse((k.hits.sum() + extra) / (810 + 2 * extra), k.later) for extra in (0, 1)]
-    return Either(*errors)
+    # The share of hits, or its posterior mean under a symmetric beta prior.
+    shares = [(k.hits.sum() + extra) / (810 + 2 * extra) for extra in (0, 0.5, 1, 2)]
+    return Either(*(mse(share, k.later) for share in [*shares, k.players["y"].mean()]))

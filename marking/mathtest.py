@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
@@ -84,6 +86,11 @@ def invented(spread):
     return pd.Series(rng.normal(means[group], sds[group])), pd.Series(group + 1, dtype="category")
 
 
+def own_work(f, *arguments):
+    with patch.object(dd, "fit_oneway_anova", side_effect=AssertionError):
+        return f(*arguments)
+
+
 @scheme.step
 def by_school(k):
     return summaries(k.pupils["mathscore"], k.pupils["school"])
@@ -135,13 +142,14 @@ def simulated_sds(k):
     "b",
     2,
     "Your function. It is given two pandas Series, and returns a dict of arrays with a row for "
-    "each draw, in the units of `y`. The groups' columns are in sorted order.",
+    "each draw, in the units of `y`. The groups' columns are in sorted order. It may not call "
+    "`dd.fit_oneway_anova`.",
     call=f'fit_oneway_anova{CALL}["theta"]',
     form=(None, None),
 )
 def fit_oneway_anova(k, f):
     y, treatment = invented(0)
-    draws, (mean, sd) = f(y, treatment, 500, 600, 2), one_sd(*summaries(y, treatment))
+    draws, (mean, sd) = own_work(f, y, treatment, 500, 600, 2), one_sd(*summaries(y, treatment))
     assert np.shape(draws["theta"])[1:] == (40,) and len(draws["theta"]) % 600 == 0
     for name in ["theta", "mu", "sigma", "tau"]:
         values = np.asarray(draws[name])
@@ -179,12 +187,14 @@ posterior_means.mistake("Treating", tau_in_points, says="Treating tau as the bet
 
 
 @scheme.value(
-    "c", 0.5, "The largest of the absolute values of kappa.", model='schools["kappa"].abs().max()'
+    "c", 0.5, "The mean of the absolute values of kappa.", model='schools["kappa"].abs().mean()'
 )
-def largest_kappa(k):
+def average_kappa(k):
     (mean, sd), raw = k.posterior, k.by_school[1]
-    kappa, error = np.abs(1 - mean["theta"] / raw), SLACK * sd["theta"] / raw
-    return Near(kappa.max(), (kappa + error).max() - kappa.max())
+    kappa, noise = np.abs(1 - mean["theta"] / raw), sd["theta"] / raw / np.sqrt(400)
+    # The schools share any error in tau, and each has a Monte Carlo error of its own.
+    shared = SLACK * np.mean(kappa * sd["weight"] / mean["weight"])
+    return Near(kappa.mean(), np.hypot(shared, 4.5 * np.linalg.norm(noise) / len(raw)))
 
 
 @scheme.value(
@@ -203,13 +213,14 @@ def pooling_weights(k):
 @scheme.function(
     "d",
     1,
-    "Your second function, which is given and returns the same kinds of thing.",
+    "Your second function, on the same terms. For it and the answers below, give `s_sigma` a "
+    "half-normal prior with scale 0.5.",
     call=f'fit_varying_sds{CALL}["sigma_group"]',
     form=(None, None),
 )
 def fit_varying_sds(k, f):
     y, treatment = invented(0.35)
-    draws, groups = f(y, treatment, 500, 600, 1), summaries(y, treatment)
+    draws, groups = own_work(f, y, treatment, 500, 600, 1), summaries(y, treatment)
     assert np.shape(draws["sigma_group"])[1:] == (40,)
     found = np.asarray(draws["sigma_group"]).mean(axis=0)
     assert any(
@@ -232,8 +243,7 @@ def pooled_sd(k):
 @scheme.value(
     "d",
     1,
-    "The SD across schools of their sample SDs, and of the posterior means of their SDs. Here and "
-    "below, give `s_sigma` a half-normal prior with scale 0.5.",
+    "The SD across schools of their sample SDs, and of the posterior means of their SDs.",
     model='schools[["sd", "partial"]].std().to_numpy()',
     form=["sample", "posterior"],
 )

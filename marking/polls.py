@@ -77,6 +77,16 @@ def sd_likelihood(k, name, sds):
     return mass.reshape(-1, len(sds)).sum(axis=0)
 
 
+def any_prior(k, values, errors, slack):
+    """From a flat prior on the two coefficients to a standard normal one, and `slack` beyond.
+
+    The last axis is for the coefficients, and `slack` is in posterior SDs.
+    """
+    coef, se = k.ml.coef[BINARY].to_numpy(), k.ml.se[BINARY].to_numpy()
+    half_way = -coef * se / (1 + se**2) / 2
+    return values + half_way * errors, (np.abs(half_way) + slack) * errors
+
+
 def counts(k, rows):
     missing = len(k.polls) - len(k.answered)
     return [missing, len(rows), (rows["bush"] == 1).sum(), rows["state"].nunique()]
@@ -108,9 +118,9 @@ numbers_fitted.mistake("Treating a missing answer as a no", lambda k: counts(k, 
 )
 def posterior_summary(k):
     # Maximum likelihood puts the states' SD some 8% below its posterior mean.
-    coef, se = k.ml.coef[BINARY], k.ml.se[BINARY]
-    within = np.r_[(MONTE_CARLO + 0.2) * se, 0.18 * se, 0.05]
-    return Near(np.r_[coef, se, 1.08 * k.ml.re_sd.iloc[0]], within)
+    se = k.ml.se[BINARY]
+    coef, within = any_prior(k, k.ml.coef[BINARY], se, MONTE_CARLO + 0.2)
+    return Near(np.r_[coef, se, 1.08 * k.ml.re_sd.iloc[0]], np.r_[within, 0.2 * se, 0.05])
 
 
 def as_if_a_huge_poll(k):
@@ -143,8 +153,7 @@ ROWS = '["female: 1 against 0", "black: 1 against 0"]'
     form=BINARY,
 )
 def support_gaps(k):
-    gaps, errors = k.gaps_and_errors
-    return Near(gaps, (MONTE_CARLO + 0.25) * errors)
+    return Near(*any_prior(k, *k.gaps_and_errors, MONTE_CARLO + 0.15))
 
 
 @scheme.value(
@@ -155,16 +164,19 @@ def support_gaps(k):
     form=(2, 2),
 )
 def gap_intervals(k):
-    gaps, errors = (each[:, None] for each in k.gaps_and_errors)
+    gaps, errors = k.gaps_and_errors
     # A tail quantile has 2.7 times a mean's Monte Carlo error, and the posterior is skewed.
-    return Near(gaps + errors * [-1.96, 1.96], (2.7 * MONTE_CARLO + 0.4) * errors)
+    ends = gaps + np.outer([-1.96, 1.96], errors)
+    ends, within = any_prior(k, ends, errors, 2.7 * MONTE_CARLO + 0.25)
+    return Near(ends.T, within[:, None])
 
 
 @scheme.value(
     "c",
     1,
     "The posterior medians of the SDs across states of the coefficients of `female` and `black`, "
-    "in a model with independent effects and weak priors.",
+    "in a model with independent effects. Give those SDs the default priors of `dd.bayes_glmm`, or "
+    "any others no tighter than a half-normal with scale 1.",
     model='sds.loc[["sex", "race"], "estimate"].to_numpy()',
     form=BINARY,
 )

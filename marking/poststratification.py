@@ -167,7 +167,8 @@ def direct_rms_errors(k):
 @scheme.value(
     "b",
     1,
-    "The posterior mean of each authority's share, in order of `lea`.",
+    "The posterior mean of each authority's share, in order of `lea`. Here and below, use the "
+    "default priors of `dd.bayes_glmm`, or others as weak.",
     model='estimates["MRP"]',
     form=(131,),
     slow=True,
@@ -295,8 +296,8 @@ def second_national(k):
 @scheme.value(
     "e",
     1,
-    "The change from the first survey to the second in the true log odds of a top grade among "
-    "the replies, for girls in the highest band.",
+    "The change from the first survey to the second in the log odds that a reply has a top grade, "
+    "for girls in the highest band. Give its value in theory, not an estimate from your replies.",
     model="np.log(top_factor / other_factor)",
 )
 def log_odds_shift(k):

@@ -44,7 +44,7 @@ def both_forms_are_wrong_and_run_c_overstates(k):
 @scheme.value(
     "b",
     2,
-    "A typical shrinkage factor for each run: the share of its distance from the overall mean "
+    "A typical shrinkage factor for runs A and B: the share of its distance from the overall mean "
     "that a school keeps.",
     model='runs["sigma_u"] ** 2 / (runs["sigma_u"] ** 2 + runs["se"] ** 2)',
     form=["A", "B"],

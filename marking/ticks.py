@@ -94,8 +94,8 @@ marginal_moments.mistake(
 @scheme.value(
     "b",
     1,
-    "The posterior mean and SD of the coefficient of `HEIGHT`, per metre, with the first year as "
-    "the reference level of `YEAR`.",
+    "The posterior mean and SD of the coefficient of `HEIGHT`, per metre, with `YEAR` coded as "
+    "`dd.bayes_glmm` codes it.",
     model="[slope.mean(), slope.std()]",
     form=POSTERIOR,
 )
@@ -134,7 +134,7 @@ def gee_independence(k):
 @scheme.value(
     "e",
     1,
-    "The same for your third GEE.",
+    "The same for your third GEE, fitted by one call of `dd.gee` without weights.",
     model=in_solution("'exchangeable', 'negbin'"),
     form=GEE,
     slow=True,
@@ -146,13 +146,17 @@ def gee_third(k):
 @scheme.value(
     "f",
     0.5,
-    "As in (b), with the negative binomial response.",
-    model="[nb_slope.mean(), nb_slope.std()]",
-    form=POSTERIOR,
+    "As in (b), with the negative binomial response, and the posterior median of its shape.",
+    model="[nb_slope.mean(), nb_slope.std(), np.median(nu)]",
+    form=[*POSTERIOR, "shape"],
     slow=True,
 )
 def negbin_posterior(k):
-    return posterior(k.negbin_ml.coef["HEIGHT"], k.negbin_ml.se["HEIGHT"])
+    # The slope hardly differs from that of (b), so the shape shows that this model was fitted.
+    fit = k.negbin_ml
+    slope = posterior(fit.coef["HEIGHT"], fit.se["HEIGHT"])
+    # A prior may move the shape by a tenth, and Monte Carlo error by a little less.
+    return Near([*slope.value, fit.shape], [*slope.within, 0.2 * fit.shape])
 
 
 @scheme.step

@@ -93,6 +93,14 @@ def summary(k, values):
     return Near(mean := weights @ values, SLACK * np.sqrt(weights @ (values - mean) ** 2))
 
 
+def table(k, values):
+    """With the SDs, which the statement does not print."""
+    means = summary(k, values)
+    sds = means.within / SLACK
+    # A wide prior adds up to 30% to the SDs of gamma and sigma_w, and Monte Carlo error 20%.
+    return Near(np.c_[means.value, sds], np.c_[means.within, 0.5 * sds])
+
+
 @scheme.value(
     "a", 1, "The chance that a silent brood was active.", model="is_active[counts == 0].mean()"
 )
@@ -107,18 +115,19 @@ active_if_silent.mistake("Giving every zero to the inactive broods", lambda k: 0
 @scheme.value(
     "b",
     2,
-    "The nine posterior means, in the order in which the statement lists glmmTMB's estimates.",
-    model='estimates["mean"].to_numpy()',
-    form=(9,),
+    "A row for each of the nine parameters, in the order in which the statement lists them, with "
+    "its posterior mean and then its posterior SD.",
+    model='estimates[["mean", "std"]].to_numpy()',
+    form=(9, 2),
     slow=True,
 )
-def posterior_means(k):
-    return summary(k, k.posterior[0])
+def posterior_table(k):
+    return table(k, k.posterior[0])
 
 
-posterior_means.mistake(
+posterior_table.mistake(
     "Reversing",
-    lambda k: summary(k, k.posterior[0] * np.repeat([1, -1, 1], 3)),
+    lambda k: table(k, k.posterior[0] * np.repeat([1, -1, 1], 3)),
     says="Modelling the chance of being inactive, not active",
 )
 
@@ -130,7 +139,7 @@ def small_counts(y):
 @scheme.value(
     "c",
     0.5,
-    "The three features in the real data.",
+    "The three features in your data.",
     model="observed.iloc[:3].to_numpy()",
     form=[*SMALL, "largest"],
 )
@@ -161,7 +170,7 @@ def rival_averages(k):
     slow=True,
 )
 def mixture_averages(k):
-    (X, log_T, recording), at, rng = k.design, k.posterior_means, np.random.default_rng(1)
+    (X, log_T, recording), at, rng = k.design, k.posterior_table[:, 0], np.random.default_rng(1)
     u, w = (rng.normal(0, sd, (recording.max() + 1, 1000))[recording] for sd in at[6:8])
     mean, pi = np.exp((log_T + X @ at[:3])[:, None] + u), expit((X @ at[3:6])[:, None] + w)
     found = small_counts(rng.binomial(1, pi) * rng.negative_binomial(at[8], at[8] / (at[8] + mean)))
