@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import optimize, stats
 
-from tools.marking.scheme import Near, Scheme
+from tools.marking.scheme import Either, Near, Scheme
 from tools.marking.variant import Variant
 
 scheme = Scheme()
@@ -19,14 +19,14 @@ def constants(rng):
             "m = 8": f"m = {m}",
             "n = 5": f"n = {n}",
             "F = 2.5": f"F = {ratio}",
-            "within them.": f"within them. The latter is {within}.",
+            "within them.": f"within them, which is {within}.",
         },
     )
 
 
 @scheme.lesson
 def only_the_exact_test_keeps_its_level(k):
-    return k.p_exact < 0.05 < k.p_chi_square and k.rejection_rates[1] < 0.04 and k.se_factor > 1.2
+    return k.p_from_f < 0.05 < k.p_chi_square and k.rejection_rates[1] < 0.04 and k.se_factor > 1.2
 
 
 def likelihood_ratio(k, ratio):
@@ -62,7 +62,7 @@ p_mixture.mistake("Doubling the P-value", lambda k: 2 * k.p_chi_square)
 
 
 @scheme.value("a", 1, "The P-value from the F distribution.", model='observed["exact F"]')
-def p_exact(k):
+def p_from_f(k):
     return Near(exceeding(k, k.F), 0.0006)
 
 
@@ -96,7 +96,7 @@ def rejection_rates(k):
 
 @scheme.value("c", 2, "The parametric bootstrap's P-value.", model="bootstrap_p")
 def p_bootstrap(k):
-    return simulated(k.p_exact)
+    return simulated(k.p_from_f)
 
 
 @scheme.value(
@@ -107,9 +107,11 @@ def p_bootstrap(k):
     model="pooled",
 )
 def analyst_variance(k):
-    return k.ms_within * np.average([k.F, 1], weights=[k.m - 1, k.m * (k.n - 1)])
+    """The sample variance, or the estimate by maximum likelihood."""
+    squares = k.ms_within * ((k.m - 1) * k.F + k.m * (k.n - 1))
+    return Either(squares / (k.m * k.n - 1), squares / (k.m * k.n))
 
 
 @scheme.value("d", 1, "The mixed model's standard error divided by the analyst's.", model="factor")
 def se_factor(k):
-    return np.sqrt(k.F * k.ms_within / k.analyst_variance)
+    return Either(*np.sqrt(k.F * k.ms_within / np.array(k["analyst_variance"].options)))

@@ -60,12 +60,15 @@ def power(k, error):
     return stats.norm.cdf(k.effect / error - stats.norm.isf(0.025))
 
 
+def affordable(k, n):
+    """How many practices of this size the budget buys."""
+    return k.budget / (k.per_practice + k.per_patient * n)
+
+
 def designs(k, rho, slack):
     """Every affordable design whose standard error is within `slack` of the least, best first."""
     m, n = np.mgrid[4:120, 1:80].reshape(2, -1)
-    errors = np.where(
-        m * (k.per_practice + k.per_patient * n) <= k.budget, se(k, m, n, rho), np.inf
-    )
+    errors = np.where(m <= affordable(k, n), se(k, m, n, rho), np.inf)
     close = np.flatnonzero(errors <= (1 + slack) * errors[m % 2 == 0].min())
     return [(m[i], n[i], errors[i]) for i in close[np.lexsort([errors[close], m[close] % 2])]]
 
@@ -140,11 +143,18 @@ def power_as_planned(k):
     form=["practices", "patients in each", "power"],
 )
 def informed_design(k):
-    """The optimum is flat, so any fair rounding passes, with the best design itself."""
-    best, *others = designs(k, k.other_rho, 0.04)
-    ideal = k.budget / (k.per_practice + k.per_patient * ideal_size(k, k.other_rho))
-    rounded = [design for design in others if abs(design[0] - ideal) < 3]
-    return Either(*(Near([m, n, power(k, error)], POWER) for m, n, error in [best, *rounded]))
+    """The optimum is flat, so a design passes if it is as good as the best or a fair rounding."""
+    close, size = designs(k, k.other_rho, 0.04), ideal_size(k, k.other_rho)
+    *_, least = close[0]
+    return Either(
+        *(
+            Near([m, n, power(k, error)], POWER)
+            for m, n, error in close
+            if power(k, error) > power(k, least) - POWER
+            or abs(m - affordable(k, size)) < 3
+            or (abs(n - size) < 1 and m > affordable(k, n) - 2)
+        )
+    )
 
 
 @scheme.value(

@@ -23,7 +23,10 @@ def some_replicates_with_noise(rng):
     ]
     return Variant(
         setup={lines[0]: "\n".join(lines)},
-        statement={"1 to 15": f"1 to {count}", "45 mixes": f"{3 * count} mixes"},
+        statement={
+            "the mixes from 1 to 15": f"your mixes from 1 to {count}",
+            "45 mixes": f"{3 * count} mixes",
+        },
         note=f"Your data are {count} of the 15 replicates, renumbered in order, and are partly "
         "simulated: a random error of up to 3 degrees has been added to each real angle. Work from "
         "the data frame in the set-up of your notebook, and do not load it again.",
@@ -122,10 +125,13 @@ def p_recipes(k):
 
 
 def correlation(angles):
-    """From the model, whose estimate is never negative, or from the pairs of recipes."""
-    replicates, mixes, _ = mean_squares(angles)
-    by_moments, means = (replicates - mixes) / (replicates + 2 * mixes), angles.mean(axis=2)
-    found = [max(by_moments, 0), by_moments, np.corrcoef(means.T)[np.triu_indices(3, 1)].mean()]
+    """From a model with the recipes or without them, or from the pairs of recipes."""
+    (replicates, mixes, _), means = mean_squares(angles), angles.mean(axis=2)
+    found = []
+    for within in (mixes, 6 * means.var(axis=1, ddof=1).mean()):
+        by_moments = (replicates - within) / (replicates + 2 * within)
+        found += [max(by_moments, 0), by_moments]  # a fitted variance is never negative
+    found.append(np.corrcoef(means.T)[np.triu_indices(3, 1)].mean())
     for pairs in (itertools.combinations, itertools.permutations):
         first, second = np.transpose(list(pairs(range(3), 2)))
         found.append(np.corrcoef(means[:, first].ravel(), means[:, second].ravel())[0, 1])

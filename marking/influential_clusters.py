@@ -129,8 +129,8 @@ for ddof in (0, 1):
 @scheme.value(
     "d",
     2,
-    "The average gap and its standard error from your mended model, with `verbal` and `social` "
-    "entered as before.",
+    "The gap, girls minus boys, that you report from your mended model, and its standard error. "
+    "Enter `verbal` and `social` as before.",
     model='mended.summary().loc["girl"]',
     form=["estimate", "se"],
     slow=True,
@@ -141,6 +141,7 @@ def gap_mended(k):
         "(1 | primary) + (girl || second)",
         "(1 | primary) + (1 | second) + (1 | second:sex)",
         "(girl | primary) + (girl | second)",
+        "(girl || primary) + (girl || second)",
     ]
     fits = [dd.glmm(f"attain ~ verbal + social + girl + {part}", k.pupils) for part in random_parts]
     return Either(*(Near([fit.coef["girl"], fit.se["girl"]], 0.005) for fit in fits))

@@ -84,9 +84,10 @@ def true_power(k, planned, v):
     return power(k, sizes, v)[size_of]
 
 
-def share(events, method):
-    """`method` allows for planning by the normal approximation, and for how the truth is found."""
-    shares = np.mean(events, axis=1)
+def share(events, plans):
+    """The normal approximation plans two schools fewer, and our normal class means add 0.01."""
+    shares, with_fewer = (np.mean(events(m), axis=1) for m in (plans, np.maximum(plans - 2, 4)))
+    method = abs(shares - with_fewer) + 0.01
     return Near(shares, 4.5 * np.sqrt(1.2 * shares * (1 - shares) / PILOTS) + method)
 
 
@@ -153,8 +154,11 @@ power_of_plan.mistake(
 
 
 def outcomes(k, estimates):
-    achieved = true_power(k, needed(k, estimates), k.true_variances.sum())
-    return share([achieved >= 0.8, achieved < 0.7], 0.03)
+    def events(plans):
+        achieved = true_power(k, plans, k.true_variances.sum())
+        return [achieved >= 0.8, achieved < 0.7]
+
+    return share(events, needed(k, estimates))
 
 
 @scheme.value(
@@ -216,7 +220,7 @@ def reaching(part, table):
 
 @reaching("d", "random_pilots")
 def reach_with_limit(k):
-    return share(k.random_plans >= k.schools_really_needed, 0.04)
+    return share(lambda m: m >= k.schools_really_needed, k.random_plans)
 
 
 @scheme.value(
@@ -234,4 +238,4 @@ def schools_in_all(k):
 
 @reaching("e", "catholic_pilots")
 def reach_from_catholic(k):
-    return share(cautious_plans(k, only_catholic=True) >= k.schools_really_needed, 0.05)
+    return share(lambda m: m >= k.schools_really_needed, cautious_plans(k, only_catholic=True))

@@ -6,10 +6,15 @@ from tools.marking.scheme import Either, Near, Scheme
 from tools.marking.variant import Variant, new_seed
 
 scheme = Scheme(
-    read_by_hand=["Offering a list of possible faults", "Replacing one overstatement by another"]
+    read_by_hand=[
+        "Offering a list of possible faults",
+        "Adjusting for `Feed`",  # its estimate can coincide with a sound, unstructured model's
+        "Replacing one overstatement by another",
+    ]
 )
 GROWTH, LEVEL = "Time:Evit[T.Evit200]", "Evit[T.Evit200]"
 SHARE = 0.93
+RESULT = ["estimate", "se"]
 
 
 def authors(pigs, copper, **options):
@@ -85,34 +90,33 @@ def slope_fit(k):
     return dd.glmm("Weight ~ Time * Evit + Cu + (Time | Pig)", k.pigs)
 
 
+def on_growth(fit):
+    return [fit.coef[GROWTH], fit.se[GROWTH]]
+
+
 @scheme.step
 def sound_analyses(k):
-    """The effect on growth and its standard error, by models that let the pigs' growth differ."""
+    """The range of results from models that let the pigs' growth differ, with a margin."""
     mean = "Weight ~ Time * (Evit + Cu) + I(Time^2)"
-    fits = [
-        k.slope_fit,
-        dd.glmm(f"{mean} + (Time | Pig)", k.pigs),
-        dd.glmm(f"{mean} + (Time | Pig) + (Time | Litter)", k.pigs),
-        dd.gls(mean, k.pigs, cluster="Pig", time="Time", correlation="ar1"),
-    ]
-    return np.array([[fit.coef[GROWTH], fit.se[GROWTH]] for fit in fits])
-
-
-def spanning(values, margin):
-    return Near((values.max(axis=0) + values.min(axis=0)) / 2, np.ptp(values, axis=0) / 2 + margin)
+    litters = ["", "+ (Time | Litter)", "+ Time * Litter"]
+    fits = [k.slope_fit, *(dd.glmm(f"{mean} + (Time | Pig) {term}", k.pigs) for term in litters)]
+    for pattern in ("ar1", "unstructured"):
+        fits.append(dd.gls(mean, k.pigs, cluster="Pig", time="Time", correlation=pattern))
+    low, high = np.quantile([on_growth(fit) for fit in fits], [0, 1], axis=0)
+    return Near((low + high) / 2, (high - low) / 2 + [0.04, 0.02])
 
 
 @scheme.value(
     "a",
     1,
-    "The two estimates for vitamin E, 200 mg/kg minus none, and their standard errors. Give more "
-    "digits than the manuscript does.",
+    "The two estimates for vitamin E, 200 mg/kg minus none, and their standard errors, to at "
+    "least three significant figures.",
     model='with_copper.summary().loc[[growth, level], ["estimate", "se"]].to_numpy().ravel()',
     form=["growth", "growth se", "weight", "weight se"],
 )
 def vitamin_e_numbers(k):
     fit = k.authors_fits[1]
-    return [fit.coef[GROWTH], fit.se[GROWTH], fit.coef[LEVEL], fit.se[LEVEL]]
+    return [*on_growth(fit), fit.coef[LEVEL], fit.se[LEVEL]]
 
 
 @scheme.value(
@@ -128,29 +132,33 @@ def copper_p_claimed(k):
 @scheme.value(
     "b",
     1,
-    "The standard error in the first finding, once its mistake is put right.",
-    model="slopes.se[growth]",
+    "The first finding, 200 mg/kg minus none, once its mistake is put right.",
+    model="slopes.summary().loc[growth]",
+    form=RESULT,
     slow=True,
 )
-def growth_se_corrected(k):
-    return spanning(k.sound_analyses[:, 1], 0.02)
+def growth_corrected(k):
+    return k["sound_analyses"]
 
 
-growth_se_corrected.mistake(
+growth_corrected.mistake(
     "Naming the litters as one of the three",
-    lambda k: dd.glmm("Weight ~ Time * Evit + Cu + (1 | Pig) + (1 | Litter)", k.pigs).se[GROWTH],
+    lambda k: on_growth(dd.glmm("Weight ~ Time * Evit + Cu + (1 | Pig) + (1 | Litter)", k.pigs)),
 )
 
 
 @scheme.value(
     "b",
     1,
-    "The difference in the second finding, in kg, once its mistake and no other is put right.",
-    model='against_none(with_copper, [12])["estimate"].iloc[0]',
+    "The same for the second finding. Put right its own mistake, and keep the rest of the authors' "
+    "analysis as it is.",
+    model="against_none(with_copper, [12]).iloc[0]",
+    form=RESULT,
 )
-def weight_difference_corrected(k):
-    growth, _, level, _ = k.vitamin_e_numbers
-    return level + 12 * growth
+def weight_corrected(k):
+    fit, terms, in_week_12 = k.authors_fits[1], [LEVEL, GROWTH], np.array([1, 12])
+    variance = in_week_12 @ fit.cov.loc[terms, terms] @ in_week_12
+    return [in_week_12 @ fit.coef[terms], np.sqrt(variance)]
 
 
 @scheme.value(
@@ -171,16 +179,8 @@ def copper_p_corrected(k):
     "From your own model, the effect of 200 mg/kg of vitamin E against none on average growth, in "
     "kg a week, and its standard error.",
     model="effects.loc[growth]",
-    form=["estimate", "se"],
+    form=RESULT,
     slow=True,
 )
 def growth_reanalysed(k):
-    return spanning(k.sound_analyses, np.array([0.04, 0.02]))
-
-
-def given_feed(k):
-    fit = dd.glmm("Weight ~ Time * (Evit + Cu) + Feed + (Time | Pig)", k.pigs)
-    return Near([fit.coef[GROWTH], fit.se[GROWTH]], 0.02)
-
-
-growth_reanalysed.mistake("Adjusting for `Feed`", given_feed)
+    return k["sound_analyses"]
