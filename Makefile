@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/.installed
 PDF_TOOLS := .venv/.pdf-installed
+MARKING_TOOLS := .venv/.marking-installed
 TOOLS := $(BIN)/python -m tools
 
 # Names reach the tools through the environment, unexpanded, so make and the shell never run them.
@@ -42,7 +43,7 @@ student: $(if $(wildcard _build/book.pdf),$(PDF_TOOLS),$(VENV)) ## the site with
 handout: $(VENV) ## an assignment in _build/handout, for EX="polls ticks" or a chapter; ROSTER=class.csv
 	@$(KNOWN_ONLY)$(TOOLS) --roster="$$ROSTER" -- handout "$$EX"
 
-grade: $(VENV) ## mark SUBMISSIONS=folder into _build/grades; TIMEOUT=300 seconds for a cell
+grade: $(MARKING_TOOLS) ## mark SUBMISSIONS=folder into _build/grades; TIMEOUT=300 seconds for a cell
 	@$(KNOWN_ONLY)$(TOOLS) --submissions="$$SUBMISSIONS" --timeout="$$TIMEOUT" -- grade "$$EX"
 
 slides: $(VENV) ## a deck for each chapter in _build/slides; NB="gee" for some
@@ -61,7 +62,7 @@ preview: $(VENV) ## screenshots of the pages in NB; VIEW takes phone, dark or sl
 format: $(VENV) ## lay out the code in the notebooks, or those in NB
 	@$(TOOLS) -- format "$$NB"
 
-test: $(PDF_TOOLS) ## test the library, the tools, every notebook and the site
+test: $(PDF_TOOLS) $(MARKING_TOOLS) ## test the library, the tools, every notebook and the site
 	$(BIN)/python -m depdata install-stan
 	$(BIN)/python -m depdata compile-stan
 	$(TOOLS) compile
@@ -76,7 +77,7 @@ test-oldest: $(VENV) ## test the library on the oldest versions that pyproject.t
 	_build/oldest/bin/python -m depdata install-stan
 	_build/oldest/bin/python -m pytest --numprocesses=auto --maxprocesses=4 tests/library lib
 
-lint: $(PDF_TOOLS) ## run ruff and mypy
+lint: $(PDF_TOOLS) $(MARKING_TOOLS) ## run ruff and mypy
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -87,8 +88,11 @@ bench: $(VENV) ## time the library beside its peers, each free to use every core
 pin: $(VENV) ## bring the requirements files into line with pyproject.toml
 	$(BIN)/uv pip compile --quiet pyproject.toml --group book --group dev --universal \
 		--python-version 3.11 --no-annotate --custom-compile-command "make pin" -o requirements.txt
-	$(BIN)/uv pip compile --quiet --group pdf --universal --constraint requirements.txt \
-		--python-version 3.11 --no-annotate --custom-compile-command "make pin" -o requirements-pdf.txt
+	for group in pdf marking; do \
+		$(BIN)/uv pip compile --quiet --group $$group --universal --constraint requirements.txt \
+			--python-version 3.11 --no-annotate --custom-compile-command "make pin" \
+			-o requirements-$$group.txt || exit; \
+	done
 
 help: ## list these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -102,6 +106,6 @@ $(VENV): requirements.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirement requirements.txt --editable .
 	@touch $@
 
-$(PDF_TOOLS): requirements-pdf.txt $(VENV)
-	$(BIN)/uv pip install --quiet --python .venv --requirement requirements-pdf.txt
+.venv/.%-installed: requirements-%.txt $(VENV)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirement $<
 	@touch $@

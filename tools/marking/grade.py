@@ -1,5 +1,6 @@
 """Mark a folder of submissions."""
 
+import re
 from pathlib import Path
 
 import joblib
@@ -92,6 +93,9 @@ def _inputs(job: Job) -> str:
 def _summarize(scripts: list[Script], by_hand: Path) -> None:
     if troubled := [marked.student for marked in scripts if marked.notes]:
         print(f"The report has notes on: {', '.join(map(repr, troubled))}")
+    notes = "\n".join(note for marked in scripts for note in marked.notes)
+    if lacking := sorted(set(re.findall(r"No module named '(\w+)'", notes))):
+        print(f"Marks may be lost for want of: {', '.join(lacking)}. Install them, and run again.")
     if waiting := sum(part.waiting for marked in scripts for part in marked.all_parts):
         print(
             f"Parts that wait for a hand mark: {waiting}. The totals leave those marks out.\n"
