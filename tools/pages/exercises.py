@@ -58,7 +58,7 @@ class Exercise:
 
 @functools.cache
 def _statements(text: str) -> list[myst.Directive]:
-    return [d for d in map(myst.directive, myst.PARSER.parse(text)) if d and d.name == "exercise"]
+    return [d for d in map(myst.directive, myst.parse(text)) if d and d.name == "exercise"]
 
 
 def exercises(book: Book) -> dict[str, Exercise]:

@@ -1,5 +1,6 @@
 """Parse the MyST Markdown of a page with the parser that builds the site."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ PARSER = create_md_parser(
     MdParserConfig(enable_extensions={"colon_fence", "dollarmath"}), RendererHTML
 )
 PARSER.inline.ruler.at("link", _link_with_source)
+parse = functools.cache(PARSER.parse)  # each text is read many times, so no caller changes a token
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def directive(token: Token) -> Directive | None:
 
 def walk(text: str) -> Iterator[Token]:
     """Every token in order, including inline ones and those inside directives."""
-    for token in PARSER.parse(text):
+    for token in parse(text):
         yield token
         yield from token.children or []
         if found := directive(token):
@@ -64,7 +66,7 @@ def equation_labels(*texts: str) -> list[str]:
 
 def headings(text: str) -> list[tuple[int, str]]:
     """The level and text of each heading."""
-    tokens = PARSER.parse(text)
+    tokens = parse(text)
     return [
         (int(token.tag[1]), tokens[i + 1].content)
         for i, token in enumerate(tokens)
@@ -76,13 +78,13 @@ def rewrite(text: str, replace: Callable[[Token], str | None]) -> str:
     """Swap each block, link and role for `replace(token)`; where that is None, keep it as typed."""
     lines = text.split("\n")
     # Last first, so that the line numbers of earlier tokens stay true.
-    for token in reversed(PARSER.parse(text)):
+    for token in reversed(parse(text)):
         if not token.map or token.nesting:
             continue
         start, end = token.map
         typed = "\n".join(lines[start:end])
         if directive(token):
-            token.content = rewrite("\n".join(lines[start + 1 : end - 1]), replace)
+            token = token.copy(content=rewrite("\n".join(lines[start + 1 : end - 1]), replace))
             typed = "\n".join([lines[start], token.content, lines[end - 1]])
         for child in token.children or []:
             if (source := _source(child)) and (new := replace(child)) is not None:

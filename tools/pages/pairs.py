@@ -4,6 +4,8 @@ The .ipynb half records two fingerprints: of the cells when the halves last agre
 which half has been edited since, and of the code and outputs of the last clean run.
 """
 
+import copy
+import functools
 import hashlib
 import json
 from typing import Any
@@ -39,9 +41,14 @@ def caption(cell: NotebookNode) -> str:
     return cell.metadata.get("mystnb", {}).get("figure", {}).get("caption", "").strip()
 
 
+@functools.cache
+def _from_markdown(text: str) -> NotebookNode:
+    return jupytext.reads(text, FORMAT)
+
+
 def text_fingerprint(notebook: NotebookNode) -> str:
     # The round trip drops what a .md cannot hold, such as empty cells and JupyterLab's state.
-    cells = jupytext.reads(jupytext.writes(notebook, FORMAT), FORMAT).cells
+    cells = _from_markdown(jupytext.writes(notebook, FORMAT)).cells
     return digest([(cell.cell_type, cell.source, cell.metadata) for cell in cells])
 
 
@@ -59,7 +66,7 @@ def has_current_outputs(notebook: NotebookNode) -> bool:
 
 def read_source(page: Page) -> NotebookNode:
     try:
-        return jupytext.reads(read(page.md), FORMAT)
+        return copy.deepcopy(_from_markdown(read(page.md)))
     except MystMetadataParsingError as error:
         raise BookError(f"{page.docname}.md: {error}") from error
 

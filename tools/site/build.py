@@ -8,9 +8,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..pages import myst
-from ..pages.book import Book, BookError, read, write
+from ..pages.book import Book, BookError, Page, read, write
 from ..pages.exercises import choose_exercises
-from ..pages.pairs import digest
+from ..pages.pairs import digest, markdown_cells, read_stored
 from ..pages.refresh import refresh
 from ..pages.wheel import build_wheel, wheel_name
 from .edition import Edition, Files
@@ -87,8 +87,10 @@ def build(edition: Edition, work: Path) -> Path:
         if not run_sphinx(work, files, fresh=fresh):
             raise BookError("The build failed. Warnings count as errors: see the messages above.")
         for page in edition.pages:
-            if page.is_paired:
-                write(html / "_sources" / f"{page.docname}.ipynb", edition.download(page))
+            name = f"{page.docname}.ipynb"
+            # Sphinx offers its own source for download, on each page that it has just written.
+            if page.is_paired and read(html / "_sources" / name) == files[name]:
+                write(html / "_sources" / name, edition.download(page))
         write(html / wheel_name(), build_wheel())
         if edition.has_pdf:
             write(html / PDF, (work / PDF).read_bytes())
@@ -127,6 +129,12 @@ def remove(folder: Path) -> None:
 
 def _structure(edition: Edition, files: Files) -> str:
     """A fingerprint of the settings and of everything that a link can point at."""
-    headings = [myst.headings(with_includes(page)) for page in edition.pages]
+    headings = [list(map(myst.headings, _prose(page))) for page in edition.pages]
     shared = [files.get(name) for name in ("_config.yml", "_toc.yml", "docs/references.md")]
     return digest([sorted(files), headings, shared])
+
+
+def _prose(page: Page) -> list[str]:
+    if page.is_paired:
+        return [cell.source for cell in markdown_cells(read_stored(page))]
+    return [with_includes(page)]
