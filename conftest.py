@@ -12,6 +12,8 @@ import depdata as dd
 from depdata.datasets import DOWNLOADED
 from tools.pages.execute import needs_stan, without_widgets
 
+SLOW_FILES = ("test_schemes.py", "test_site.py", "test_editions.py", "test_pdf.py", "test_grade.py")
+
 # nbval has no setting for ignoring progress bars, but passes all outputs through this function.
 coalesce_streams = nbval.plugin.coalesce_streams
 nbval.plugin.coalesce_streams = lambda outputs: coalesce_streams(without_widgets(outputs))
@@ -37,7 +39,7 @@ def slow_files_first(item):
     """So that no worker is left with a long file at the end. The sort keeps a file's order."""
     if isinstance(item, nbval.plugin.IPyNbCell):
         return 1 if needs_stan(item.parent.nb) else 2
-    return 0 if item.path.name in ("test_site.py", "test_editions.py") else 3
+    return 0 if item.path.name in SLOW_FILES else 3
 
 
 def data_needed(item):
