@@ -19,7 +19,7 @@ class HandMark:
 
 def row_name(label: str, part: str, student: str) -> str:
     """One piece of text, in which a spreadsheet cannot turn 007 into 7."""
-    return f"{label} ({part}) by {student}" if part else f"{label} by {student}"
+    return f"{label}{f' ({part})' if part else ''} by {student.strip()}"
 
 
 def read_hand_marks(path: Path) -> dict[str, HandMark]:

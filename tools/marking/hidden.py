@@ -1,6 +1,7 @@
 """The hidden check of one answer. This runs in the student's kernel, after their last cell."""
 
 import functools
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,10 @@ def _key(root: str, label: str, setup: str, folder: str) -> tuple[Scheme, Key]:
     return scheme, Key(scheme, setup, Path(folder))
 
 
+@np.errstate(all="ignore")
 def check(source: tuple[str, str, str, str], name: str, names: dict[str, Any]) -> None:
     """Display what was found, and raise an error, which nbgrader counts, unless it is right."""
+    warnings.simplefilter("ignore")  # the student may have made errors of them
     scheme, key = _key(*source)
     answer = next(answer for answer in scheme.answers if answer.name == name)
     finding = {}

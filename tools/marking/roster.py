@@ -64,4 +64,4 @@ def read_roster(path: Path) -> list[str]:
 
 def folded(student: str) -> str:
     """Ids that some computers would take for the same folder are one id."""
-    return unicodedata.normalize("NFC", student).casefold()
+    return unicodedata.normalize("NFC", student).strip().casefold()

@@ -167,7 +167,7 @@ def test_solved_notebooks_get_every_automatic_mark(book, tmp_path):
 def test_latecomer_is_marked_with_the_class(book, tmp_path):
     add_scheme(book)
     folder = hand_out(book, ["a"], tmp_path / "week 1")
-    shutil.copytree(build_handout(book, ["owls"], ["late"]) / "solved/late", folder / "LATE")
+    shutil.copytree(build_handout(book, ["owls"], ["late"]) / "solved/late", folder / "LATE ")
     assert list(marks(grade(book, folder, ["owls"], SECONDS)).values()) == [[0, 0, 0], [10, 4, 6]]
 
 
