@@ -41,7 +41,7 @@ function item({ url, meta, excerpt }) {
 // Pagefind matches the starts of words, so MAR would rank "Markov" beside "missing at random".
 function exactness({ meta }, query) {
   const plain = (text) => text.toLowerCase().replace(/[^\p{L}\d]/gu, "");
-  const among = (names) => names?.split(/[;.]/).some((name) => plain(name) === plain(query));
+  const among = (names) => names?.split(";").some((name) => plain(name) === plain(query));
   return among(meta.terms) ? 3 : among(meta.title) ? 2 : among(meta.heading) || among(meta.also) ? 1 : 0;
 }
 

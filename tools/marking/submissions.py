@@ -43,7 +43,9 @@ def collect(book: Book, folder: Path, labels: list[str]) -> tuple[list[str], lis
     spelling = {folded(name): name for label in labels for name in sources[label][0].roster}
     present = {folded(name) for name in found}
     if len(present) < len(found):
-        raise BookError(f"Two folders in {folder} differ only in letter case or spaces. Rename one.")
+        raise BookError(
+            f"Two folders in {folder} differ only in letter case or spaces. Rename one."
+        )
     submissions = [_match(spelling.get(folded(s), s), n, sources) for s, n in found.items()]
     absent = [name for key, name in spelling.items() if key not in present]
     submissions += [Submission(name, notes=["Nothing was submitted."]) for name in absent]

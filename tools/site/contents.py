@@ -23,7 +23,7 @@ def contents(book: Book, withheld: frozenset[str]) -> tuple[dict[str, Any], dict
             f"# Solutions for {title}\n\nThe exercises are in {chapter}.\n\n{lines}\n"
         )
         entries = [{"file": e.solution.docname, "title": _title(e)} for e in members]
-        groups.append({"file": name, "title": title, "sections": entries})
+        groups.append({"file": name, "title": title.removeprefix("Chapter "), "sections": entries})
         everything.append(f"## {title}\n\n{lines}\n")
     if groups:
         pages[f"{ALL_SOLUTIONS}.md"] = "\n".join(["# Solutions by chapter\n", *everything])

@@ -30,6 +30,10 @@ def build_index(html: Path, pages: list[Page]) -> None:
             terms[entry.address] += [others]
             found[at] = replace(entry, text=parts[1])
 
+    for entry in found:
+        if entry.anchor.startswith("depdata."):  # a method is sought without its class
+            terms[entry.address].append(entry.anchor.rpartition(".")[2])
+
     shutil.rmtree(html / "pagefind", ignore_errors=True)
     with tempfile.TemporaryDirectory() as folder:
         for section in found:
