@@ -1,6 +1,5 @@
 """The automatic marks for one notebook."""
 
-import re
 import shutil
 import tempfile
 from dataclasses import dataclass, field
@@ -18,7 +17,6 @@ from .runner import run
 from .task import as_python
 
 PROJECT = str(Path(__file__).parents[2])
-BLANK = re.compile(r"\w+ = .*\.\.\.\}?")
 HIDDEN_CHECK = """import sys as _sys
 if _sys.path[0] != {project!r}:
     _sys.path.insert(0, {project!r})
@@ -59,7 +57,7 @@ def autograde(job: Job) -> Result:
     except Exception:  # a file from a student can be anything
         return Result(notes=[f"{job.submitted.name} cannot be read as a notebook."])
     handout = code_cells(nbformat.reads(read(job.issued), 4))
-    _drop_blanks(cells, handout)
+    _drop_blanks(cells, handout, list(job.marks))
     issued = _locked(handout)
     notes = _changes(issued, submitted.cells)
     setup = as_python([cell.source for name, cell in issued.items() if name.startswith("setup")])
@@ -113,9 +111,10 @@ def _changes(issued: dict[str, NotebookNode], submitted: list[NotebookNode]) -> 
     return [note] if changed else []
 
 
-def _drop_blanks(cells: list[NotebookNode], issued: list[NotebookNode]) -> None:
+def _drop_blanks(cells: list[NotebookNode], issued: list[NotebookNode], names: list[str]) -> None:
     """A line such as `deff = ...`, left as it was, would erase an answer given above it."""
-    blanks = {line for cell in issued for line in cell.source.splitlines() if BLANK.fullmatch(line)}
+    lines = (line for cell in issued for line in cell.source.splitlines())
+    blanks = {line for line in lines if line.partition(" = ")[0] in names}
     for cell in (cell for cell in cells if cell.cell_type == "code"):
         cell.source = "\n".join(line for line in cell.source.split("\n") if line not in blanks)
 
